@@ -1,0 +1,105 @@
+"""Typed settings. Flags beat TRACELAKE_* variables, which beat tracelake.toml."""
+
+import os
+import tomllib
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from tracelake.errors import TracelakeError
+from tracelake.settings.alerts import AlertSettings
+from tracelake.settings.ingest import IngestSettings
+from tracelake.settings.observing import Judge, LlmSettings, ObserverSettings
+from tracelake.settings.patterns import PatternSettings
+from tracelake.settings.section import Section
+from tracelake.settings.server import ServerSettings
+
+
+class FeedSettings(Section):
+    """When the flow of files counts as broken."""
+
+    max_reject_share: float = Field(default=0.1, ge=0, le=1)
+    max_silence_hours: PositiveFloat | None = None
+
+
+class DagsterSettings(Section):
+    home: Path = Path(".tracelake/dagster")
+    first_day: date = date(2025, 1, 1)
+    nightly_cron: str = "5 2 * * *"
+    keep_runs_days: PositiveInt = 7
+    celery_broker: SecretStr | None = None
+    shards: int = Field(default=1, ge=1, le=1024)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="TRACELAKE_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        extra="forbid",
+        frozen=True,
+        hide_input_in_errors=True,
+    )
+
+    lake: str = Field(default="./lake", min_length=1)
+    inbox: str = Field(default="./inbox", min_length=1)
+    history_days: PositiveInt = 35
+    retention_days: PositiveInt | None = None
+    token: SecretStr | None = None
+    feed: FeedSettings = FeedSettings()
+    ingest: IngestSettings = IngestSettings()
+    observer: ObserverSettings = ObserverSettings()
+    llm: LlmSettings = LlmSettings()
+    judges: tuple[Judge, ...] = ()
+    patterns: PatternSettings = PatternSettings()
+    alerts: AlertSettings = AlertSettings()
+    server: ServerSettings = ServerSettings()
+    dagster: DagsterSettings = DagsterSettings()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, InitSettingsSource(settings_cls, _read_settings_file())
+
+
+def _read_settings_file() -> dict[str, Any]:
+    named = os.environ.get("TRACELAKE_CONFIG")
+    path = Path(named or "tracelake.toml")
+    if not named and not path.exists():
+        return {}
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise TracelakeError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise TracelakeError(f"Cannot read {path}: {error}") from error
+
+
+def load_settings(**flags: Any) -> Settings:
+    """Settings with `flags` on top. A flag of None was not given."""
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except SettingsError as error:
+        raise TracelakeError(f"Invalid settings: {error}") from error
+    except ValidationError as error:
+        problems = (
+            f"{'.'.join(map(str, problem['loc']))}: "
+            + ("no such setting" if problem["type"] == "extra_forbidden" else problem["msg"])
+            for problem in error.errors()
+        )
+        raise TracelakeError(f"Invalid settings. {'; '.join(problems)}") from error

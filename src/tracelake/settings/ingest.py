@@ -1,0 +1,5 @@
+from tracelake.settings.section import Section
+
+
+class IngestSettings(Section):
+    """How records become spans."""

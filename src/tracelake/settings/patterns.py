@@ -1,0 +1,5 @@
+from tracelake.settings.section import Section
+
+
+class PatternSettings(Section):
+    """How observations become patterns."""

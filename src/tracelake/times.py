@@ -1,0 +1,19 @@
+from datetime import UTC, datetime
+
+from tracelake.errors import TracelakeError
+
+
+def parse_time(text: str, name: str) -> datetime:
+    """A date or time that a user typed, in UTC. `name` is the flag or field, for the error."""
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise TracelakeError(
+            f"{name} must look like 2026-06-01 or 2026-06-01T12:00:00Z, not {text!r}."
+        ) from None
+
+
+def read_clock(now: str | None) -> datetime:
+    """The time that `--now` gives, or else the real one."""
+    return parse_time(now, "--now") if now else datetime.now(UTC)
