@@ -1,0 +1,123 @@
+"""Changes to any number of tables, gathered into one journal entry."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from io import BytesIO
+from typing import TYPE_CHECKING
+from uuid import uuid4
+
+import polars as pl
+
+from tracelake.lake.journal import Change, DataFile
+from tracelake.lake.snapshot import ALL_TIME, Snapshot, Window
+from tracelake.lake.table import Table
+
+if TYPE_CHECKING:
+    from obstore.store import ObjectStore
+
+
+@dataclass
+class _Edits:
+    appended: list[pl.DataFrame] = field(default_factory=list)
+    deleted: defaultdict[DataFile, list[pl.DataFrame]] = field(default_factory=lambda: defaultdict(list))
+    compacted: list[Sequence[DataFile]] = field(default_factory=list)
+
+
+class Transaction(Snapshot):
+    """Reads and deletes see the lake as it was when the transaction began, without its own writes."""
+
+    def __init__(self, uri: str, number: int, list_files: Callable[[Table], list[DataFile]]) -> None:
+        super().__init__(uri, number, list_files)
+        self._edits: defaultdict[Table, _Edits] = defaultdict(_Edits)
+
+    def append(self, table: Table, rows: pl.DataFrame) -> None:
+        if rows.height:
+            self._edits[table].appended.append(table.conform(rows))
+
+    def delete(self, table: Table, matching: pl.DataFrame, window: Window = ALL_TIME) -> None:
+        """Deletes the rows that equal a row of `matching` on its columns. `window` says where they are."""
+        if matching.is_empty():
+            return
+        candidates = self.files(table, window)
+        holders = (
+            self.scan_files(table, candidates, path_as="_path")
+            .join(matching.lazy(), on=matching.columns, how="semi", nulls_equal=True)
+            .select(pl.col("_path").unique())
+            .collect()
+        )
+        names = {path.rpartition("/")[2] for path in holders["_path"]}
+        for file in candidates:
+            if file.path.rpartition("/")[2] in names:
+                self._edits[table].deleted[file].append(matching)
+
+    def upsert(self, table: Table, rows: pl.DataFrame, window: Window = ALL_TIME) -> None:
+        self.delete(table, rows.select(table.key), window)
+        self.append(table, rows)
+
+    def replace(self, table: Table, old: pl.DataFrame, new: pl.DataFrame) -> None:
+        """Swaps rows read from the table for others, and writes only what differs."""
+        old, new = table.conform(old), table.conform(new)
+        gone = old.join(new, on=old.columns, how="anti", nulls_equal=True)
+        self.delete(
+            table, gone.select(table.key), Window.covering(gone[table.time]) if table.time else ALL_TIME
+        )
+        self.append(table, new.join(old, on=old.columns, how="anti", nulls_equal=True))
+
+    def compact(self, table: Table, files: Sequence[DataFile]) -> None:
+        """Rewrites files as fewer. Not to be mixed with deletes from the same table."""
+        self._edits[table].compacted.append(files)
+
+    def write_files(self, store: "ObjectStore") -> dict[str, Change]:
+        """Stores the new Parquet files, which stay invisible until a journal entry lists them."""
+        changes = {}
+        with ThreadPoolExecutor(4) as pool:
+            for table, edits in self._edits.items():
+                added = [
+                    file
+                    for rows in self._new_contents(table, edits)
+                    for file in pool.map(partial(_write_file, store, table), _split(table, rows))
+                ]
+                removed = [*edits.deleted, *(file for group in edits.compacted for file in group)]
+                changes[table.name] = Change(
+                    added, removed, data_change=bool(edits.appended or edits.deleted)
+                )
+        return changes
+
+    def _new_contents(self, table: Table, edits: _Edits) -> Iterator[pl.DataFrame]:
+        """Frames to write, about a file's worth at a time so that memory stays bounded."""
+        for group in edits.compacted:
+            yield self.scan_files(table, group).collect()
+        held: list[pl.LazyFrame] = []
+        held_rows = 0
+        for file, deletions in sorted(edits.deleted.items(), key=lambda item: item[0].path):
+            kept = self.scan_files(table, [file])
+            for matching in deletions:
+                kept = kept.join(matching.lazy(), on=matching.columns, how="anti", nulls_equal=True)
+            held.append(kept)
+            held_rows += file.rows
+            if held_rows >= table.rows_per_file:
+                yield pl.concat(held).collect()
+                held, held_rows = [], 0
+        if held or edits.appended:
+            yield pl.concat([*held, *(rows.lazy() for rows in edits.appended)]).collect()
+
+
+def _split(table: Table, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    by_day = rows.group_by(pl.col(table.time).dt.date()) if table.daily and table.time else [((), rows)]
+    for _, part in by_day:
+        yield from (part.sort(table.order) if table.order else part).iter_slices(table.rows_per_file)
+
+
+def _write_file(store: "ObjectStore", table: Table, rows: pl.DataFrame) -> DataFile:
+    earliest, latest = None, None
+    if table.time:
+        earliest, latest = rows.select(first=pl.min(table.time), last=pl.max(table.time)).row(0)
+    path = f"{f'day={earliest:%Y-%m-%d}/' if table.daily else ''}{uuid4().hex}.parquet"
+    buffer = BytesIO()
+    rows.write_parquet(buffer, compression="zstd", compression_level=1, row_group_size=table.rows_per_group)
+    content = buffer.getvalue()
+    store.put(f"{table.name}/{path}", content)
+    return DataFile(path, len(content), rows.height, earliest, latest)
