@@ -1,0 +1,1 @@
+"""Dagster's entry point: definitions, jobs, schedules and instance settings."""

@@ -1,0 +1,31 @@
+"""The `tracelake` command."""
+
+import sys
+from importlib import import_module
+from pkgutil import iter_modules
+
+import typer
+
+from tracelake import cli
+from tracelake.cli.options import say
+from tracelake.errors import TracelakeError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def describe() -> None:
+    """Finds what keeps happening in your AI agent's traces."""
+
+
+for found in iter_modules(cli.__path__):
+    if found.name != "main" and hasattr(module := import_module(f"tracelake.cli.{found.name}"), "app"):
+        app.add_typer(module.app)
+
+
+def main() -> None:
+    try:
+        app()
+    except TracelakeError as error:
+        say(f"Error: {error}")
+        sys.exit(1)

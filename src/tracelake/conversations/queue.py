@@ -1,0 +1,30 @@
+"""The durable queues that carry conversations from one stage to the next."""
+
+from collections.abc import Iterator
+from uuid import uuid4
+
+import polars as pl
+
+from tracelake.lake import Transaction
+from tracelake.lake.tables.derived import OBSERVE_QUEUE, SESSIONIZE_QUEUE
+
+
+def touch_conversations(tx: Transaction, spans: pl.LazyFrame) -> None:
+    """Queues the conversations of these spans for sessionizing."""
+    touched = (
+        spans.filter(pl.col("type") != "other")
+        .group_by("conversation_key")
+        .agg(first_time=pl.min("start_time"), last_time=pl.max("start_time"))
+    )
+    tx.append(SESSIONIZE_QUEUE, touched.with_columns(ticket=pl.lit(uuid4().hex)).collect())
+
+
+def queue_for_observing(tx: Transaction, keys: pl.Series, entries: pl.DataFrame) -> None:
+    """Makes `entries` the only ones that the conversations in `keys` have."""
+    tx.delete(OBSERVE_QUEUE, keys.unique().to_frame("conversation_key"))
+    tx.append(OBSERVE_QUEUE, entries.with_columns(ticket=pl.lit(uuid4().hex)))
+
+
+def in_batches(entries: pl.DataFrame, size: int) -> Iterator[pl.DataFrame]:
+    """Neighbours in day and key are neighbours in the files, so a batch reads little besides its own."""
+    return entries.sort(pl.col("first_time").dt.date(), "conversation_key").iter_slices(size)

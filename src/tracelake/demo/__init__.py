@@ -1,0 +1,1 @@
+"""Made-up traffic of a support agent."""

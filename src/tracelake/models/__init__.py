@@ -1,0 +1,1 @@
+"""Embedding and language models, shared by the stages."""

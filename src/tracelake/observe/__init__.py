@@ -1,0 +1,1 @@
+"""Notes what happened in each finished segment."""

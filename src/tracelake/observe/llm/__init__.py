@@ -1,0 +1,1 @@
+"""The observer that asks a language model."""

@@ -1,0 +1,1 @@
+"""The observer that needs no API key."""

@@ -1,0 +1,1 @@
+"""Groups observations into named patterns that keep their identity."""

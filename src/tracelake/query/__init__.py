@@ -1,0 +1,1 @@
+"""Every read of the lake, for Python, the CLI and HTTP."""

@@ -1,0 +1,1 @@
+"""What is changing: pattern trends, version comparison and spikes."""
