@@ -5,6 +5,7 @@ time is linear in the text.
 """
 
 import re
+from typing import Any
 
 _MAX_PASSES = 16
 _CUE_REACH = 60
@@ -116,6 +117,15 @@ def mask(text: str) -> str:
             break
         text = masked
     return text
+
+
+def mask_strings(data: Any) -> Any:
+    """Masks the strings in nested lists and dicts."""
+    if isinstance(data, dict):
+        return {key: mask_strings(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [mask_strings(item) for item in data]
+    return mask(data) if isinstance(data, str) else data
 
 
 def _unescape(escape: re.Match[str]) -> str:
