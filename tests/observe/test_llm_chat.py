@@ -81,7 +81,9 @@ def test_retry_after_is_honoured(ask, provider):
         (HttpError(500), "HTTP 500", 32),
     ],
 )
-def test_a_broken_setup_stops_early_and_leaks_nothing(ask, provider, caplog, model, error, advice, most_calls):
+def test_a_broken_setup_stops_early_and_leaks_nothing(
+    ask, provider, caplog, model, error, advice, most_calls
+):
     caplog.set_level(logging.DEBUG)
     provider.respond = lambda request: error
     answers = ask(200, model=model)
