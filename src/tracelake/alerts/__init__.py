@@ -1,0 +1,1 @@
+"""Raises an alert when a rate of errors or observations spikes."""
