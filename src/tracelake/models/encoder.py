@@ -10,12 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracelake.errors import TracelakeError
+from tracelake.settings.patterns import DEFAULT_EMBEDDING_MODEL
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
-_MAX_CHARACTERS = 2_000
+MAX_CHARACTERS = 2_000
 _TOKENS_PER_BATCH = 1_024
 
 Vectors = NDArray[np.float32]
+
+
+class MissingModelFile(TracelakeError):
+    """Neither the model's folder nor the hub has a file that an ONNX model needs."""
+
+
+def unit(vectors: NDArray[np.floating]) -> Vectors:
+    """Rows scaled to length 1. A row of zeros stays as it is."""
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.asarray(vectors / np.maximum(lengths, 1e-12), np.float32)
 
 
 class Encoder:
@@ -36,7 +46,7 @@ class Encoder:
 
     def encode(self, texts: Sequence[str]) -> Vectors:
         """Unit vectors. Texts are batched with others of their length, so that no padding affects them."""
-        encodings = self._tokenizer.encode_batch([text[:_MAX_CHARACTERS] for text in texts])
+        encodings = self._tokenizer.encode_batch([text[:MAX_CHARACTERS] for text in texts])
         tokens = [encoding.ids for encoding in encodings]
         by_length = defaultdict(list)
         for position, ids in enumerate(tokens):
@@ -47,8 +57,7 @@ class Encoder:
             for start in range(0, len(positions), size):
                 batch = positions[start : start + size]
                 vectors[batch] = self._mean_states(np.array([tokens[i] for i in batch], np.int64))
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        return vectors
+        return unit(vectors)
 
     def _mean_states(self, ids: NDArray[np.int64]) -> Vectors:
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
@@ -58,15 +67,20 @@ class Encoder:
         return np.asarray(states.mean(axis=1))
 
 
-@cache
-def load_encoder(model: str = DEFAULT_MODEL) -> Encoder:
-    return Encoder(model)
+_cached_encoder = cache(Encoder)
+
+
+def load_encoder(model: str = DEFAULT_EMBEDDING_MODEL) -> Encoder:
+    return _cached_encoder(model)
 
 
 def _fetch(model: str, name: str) -> str:
     """A model's file. The hub is asked only when the cache lacks it."""
     if Path(model).is_dir():
-        return str(Path(model, name))
+        for path in (Path(model, name), Path(model, Path(name).name)):
+            if path.is_file():
+                return str(path)
+        raise MissingModelFile(f"The model folder {model} has no {name}.")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
@@ -75,4 +89,4 @@ def _fetch(model: str, name: str) -> str:
     try:
         return str(hf_hub_download(model, name))
     except Exception as error:
-        raise TracelakeError(f"Cannot download {name} of the model {model}: {error}") from error
+        raise MissingModelFile(f"Cannot download {name} of the model {model}: {error}") from error

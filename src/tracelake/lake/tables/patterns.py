@@ -35,7 +35,14 @@ PATTERNS = Table(
         "run_id": (TEXT, "The clustering run behind its latest change."),
         "map_x": (FLOAT, "With `map_y`, its place on its scope's map."),
         "map_y": (FLOAT, "Close patterns are alike."),
+        "named_by": (TEXT, "`local`, `llm` or `user`."),
+        "named_from": (pl.List(TEXT), "The observations that its name and description were written from."),
+        "merged_by_user": (BOOL, "It still attracts observations, which count for its replacement."),
         "centroid": (VECTOR, "The mean direction of its members' embeddings."),
+        "min_score": (FLOAT, "The similarity to the centroid that a new member needs."),
+        "templates": (pl.List(INT), "Hashes of the repeated wordings that belong to it."),
+        "model": (TEXT, "The embedding model of the centroid."),
+        "fitted_run_id": (TEXT, "The clustering run that last looked at it."),
     },
 )
 
@@ -44,9 +51,10 @@ _ASSIGNMENT: Columns = {
     "observation_id": (TEXT, "The observation."),
     "observed_at": (TIME, "The observation's time."),
     "pattern_id": (TEXT, "The pattern."),
-    "method": (TEXT, "`classified` (on a tick), `patterned` (by clustering) or `manual`."),
+    "matched_pattern_id": (TEXT, "The same, or the pattern that it resembles and a user merged into that."),
+    "method": (TEXT, "`classified` (on a tick), `patterned` (by clustering), `manual` or `superseded`."),
     "score": (FLOAT, "Cosine similarity to the pattern's centroid."),
-    "run_id": (TEXT, "The clustering run, where one made it."),
+    "run_id": (TEXT, "The clustering run that made it, or whose patterns it was compared with."),
     "assigned_at": (TIME, "By the pipeline's clock."),
 }
 
@@ -82,6 +90,7 @@ CLUSTERING_RUNS = Table(
         "pattern_count": (INT, "Active patterns afterwards."),
         "noise_count": (INT, "Observations in the window that fit nowhere."),
         "params": (TEXT, "JSON: the window, model and parameters."),
+        "input_hash": (TEXT, "Covers its observations and parameters. No change, no new run."),
         "replaces_run_id": (TEXT, "The scope's previous run."),
         "error": (TEXT, "Why it failed."),
     },
@@ -91,9 +100,9 @@ EMBEDDINGS = Table(
     "embeddings",
     grain="One observation topic of one project, under one model.",
     key=("text_key", "model"),
-    order=("text_key",),
-    rows_per_group=2_000,
-    rows_per_file=50_000,
+    # Left in order of arrival: a window's texts, and the common ones, then share few row groups.
+    rows_per_group=1_000,
+    rows_per_file=20_000,
     columns={
         "text_key": (INT, "64-bit hash of an observation's organization, project and `topic`."),
         "model": (TEXT, "The embedding model."),
