@@ -85,6 +85,17 @@ class Pipeline:
     def observe(self, now=LATER):
         return self.do(land, sessionize, observe, now=now)
 
+    def results(self):
+        """What must not depend on how the traces arrived: all but which file brought each span."""
+        keys = {
+            "spans": "span_id",
+            "conversations": "conversation_key",
+            "segments": "segment_id",
+            "observations": "observation_id",
+        }
+        arrival = pl.selectors.matches("^source_(file|line|index)$")
+        return {name: self.table(name).drop(arrival).sort(key).to_dicts() for name, key in keys.items()}
+
     def table(self, name):
         """As a user's notebook would read it."""
         return pl.read_delta(f"{self.settings['lake']}/{name}")

@@ -1,2 +1,13 @@
 class TracelakeError(Exception):
     """A failure that the user can act on. Its message names the cause and needs no traceback."""
+
+
+def is_storage_failure(error: BaseException) -> bool:
+    """A full disk, a refused request or a server that is down. Told by name, to import nothing."""
+    return any(
+        kind is OSError or kind.__name__ in ("BaseError", "DeltaError") for kind in type(error).__mro__
+    )
+
+
+def describe_failure(error: BaseException) -> str:
+    return " ".join(str(error).partition("Debug source:")[0].split())

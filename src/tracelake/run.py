@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 import polars as pl
 
@@ -36,6 +37,7 @@ class Run:
     settings: Settings
     now: datetime
     shard: Shard = Shard()
+    trigger: Literal["manual", "schedule"] = "manual"
     progress: Progress = no_progress
     """`with run.progress("Embedding", total) as advance:` shows a bar in a terminal."""
     say: Callable[[str], None] = lambda message: None

@@ -14,6 +14,7 @@ from deltalake.transaction import AddAction, RemoveAction
 from tracelake.lake.journal import Change, DataFile
 from tracelake.lake.table import Table
 
+HISTORY_DAYS = 35
 _APP = "tracelake"
 _MILLISECOND = timedelta(milliseconds=1)
 
@@ -84,6 +85,18 @@ class DeltaLog:
             if _last_entry(self.latest()) < entry:
                 raise
 
+    def expire(self, history_days: int) -> int:
+        """Drops the files and log entries that no version of the last days needs. Returns how many files."""
+        wanted = _retention(history_days)
+        if not wanted.items() <= self.latest().metadata().configuration.items():
+            self.latest().alter.set_table_properties(wanted)
+        # A full vacuum also finds the files of writers that died before they committed.
+        expired = self.latest().vacuum(dry_run=True, full=True)
+        if expired:
+            self.latest().vacuum(dry_run=False, full=True)
+        self.latest().cleanup_metadata()
+        return len(expired)
+
     def _create(self) -> DeltaTable:
         table = self.table
         shape = table.frame().with_columns(day=pl.lit(None, pl.Date)) if table.daily else table.frame()
@@ -98,6 +111,7 @@ class DeltaLog:
                 description=table.grain,
                 configuration={
                     "delta.checkpointInterval": "20",
+                    **_retention(HISTORY_DAYS),
                     # Upkeep expires the log itself, once no reader can be sent to an old version.
                     "delta.enableExpiredLogCleanup": "false",
                     **(
@@ -120,7 +134,7 @@ class DeltaLog:
         return TableState(handle.version(), _last_entry(handle), [DataFile(*row) for row in rows])
 
     def _partition(self, file: DataFile) -> dict[str, str | None]:
-        return {"day": file.path.partition("/")[0].removeprefix("day=")} if self.table.daily else {}
+        return {"day": file.day} if self.table.daily else {}
 
     def _statistics(self, file: DataFile) -> str:
         statistics: dict[str, object] = {"numRecords": file.rows}
@@ -131,6 +145,10 @@ class DeltaLog:
                 statistics[name] = {self.table.time: bound.isoformat(timespec="milliseconds")[:-6] + "Z"}
             statistics["nullCount"] = {self.table.time: 0}
         return json.dumps(statistics)
+
+
+def _retention(days: int) -> dict[str, str]:
+    return {f"delta.{kind}RetentionDuration": f"interval {days} days" for kind in ("deletedFile", "log")}
 
 
 def _last_entry(handle: DeltaTable) -> int:

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING
 import msgspec
 from obstore.exceptions import AlreadyExistsError
 
+from tracelake.lake.storage import discard
+
 if TYPE_CHECKING:
     from obstore.store import ObjectStore
 
@@ -29,6 +31,11 @@ class DataFile(msgspec.Struct, frozen=True):
     rows: int
     earliest: datetime | None = None
     latest: datetime | None = None
+
+    @property
+    def day(self) -> str:
+        """Its partition, or "" in a table that has none."""
+        return self.path.rpartition("/")[0].removeprefix("day=")
 
 
 class Change(msgspec.Struct):
@@ -94,7 +101,7 @@ class Journal:
         """Drops entries written before a time, and with them the states that readers could ask for."""
         applied = self.last_applied().number
         stored = self._stored()
-        self._store.delete([_path(n) for n, written in stored.items() if written < before and n < applied])
+        discard(self._store, [_path(n) for n, written in stored.items() if written < before and n < applied])
 
     def _stored(self) -> dict[int, datetime]:
         return {

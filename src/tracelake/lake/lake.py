@@ -15,12 +15,14 @@ from tracelake.errors import TracelakeError
 from tracelake.lake.delta import DeltaLog, TableState
 from tracelake.lake.journal import Conflict, DataFile, Entry, Journal, Publication
 from tracelake.lake.snapshot import Snapshot
-from tracelake.lake.storage import is_remote, open_store, resolve
+from tracelake.lake.storage import discard, is_remote, open_store, resolve
 from tracelake.lake.table import Table
 from tracelake.lake.tables import TABLES
 from tracelake.lake.transaction import Transaction
 
 FORMAT_VERSION = 1
+SCRATCH_NOTES = "scratch"
+"""Notes under this name matter only to the run that wrote them."""
 _MAX_ATTEMPTS = 200
 
 T = TypeVar("T")
@@ -63,6 +65,8 @@ class Lake:
         entry = self.journal.newest() if as_of is None else self.journal.read(as_of) if as_of else Entry(0)
         if entry is None or (as_of and (entry.publication is None or entry.publication.number != as_of)):
             raise HistoryExpired(f"The lake has no state {as_of}: its history has expired, or never held it.")
+        if as_of and as_of < (self.read_note("history") or {"first": 0})["first"]:
+            raise HistoryExpired(f"The history of state {as_of} has expired: data was erased since.")
         publication = entry.publication
         if publication is None:
             return Snapshot(self.uri, 0, lambda table: [])
@@ -89,7 +93,7 @@ class Lake:
                 try:
                     self._commit(Entry(head.number + 1, changes, head.publication))
                 except Conflict:
-                    self.store.delete([f"{name}/{f.path}" for name, c in changes.items() for f in c.added])
+                    discard(self.store, [f"{name}/{f.path}" for name, c in changes.items() for f in c.added])
                     raise
             return result
 
@@ -104,16 +108,18 @@ class Lake:
 
         return self._retry(pin)
 
-    def publish(self) -> None:
+    def publish(self, *, always: bool = False) -> Publication:
         """Shows readers all that has been committed. Every job ends with this."""
 
-        def attempt(head: Entry) -> None:
+        def attempt(head: Entry) -> Publication:
             versions = {name: self._state(table, head).version for name, table in TABLES.items()}
-            if head.publication is None or head.publication.versions != versions:
-                number = head.number + 1
-                self._commit(Entry(number, publication=Publication(number, datetime.now(UTC), versions)))
+            if head.publication and head.publication.versions == versions and not always:
+                return head.publication
+            publication = Publication(head.number + 1, datetime.now(UTC), versions)
+            self._commit(Entry(publication.number, publication=publication))
+            return publication
 
-        self._retry(attempt)
+        return self._retry(attempt)
 
     def read_note(self, name: str) -> Any:
         """A small JSON document kept beside the tables, or None."""
@@ -124,6 +130,10 @@ class Lake:
 
     def write_note(self, name: str, content: object) -> None:
         self.store.put(_note_path(name), json.dumps(content).encode())
+
+    def drop_scratch_notes(self, before: datetime) -> None:
+        notes = self.store.list(f"_tracelake/{SCRATCH_NOTES}").collect()
+        discard(self.store, [note["path"] for note in notes if note["last_modified"] < before])
 
     def _retry(self, attempt: Callable[[Entry], T]) -> T:
         for failures in range(_MAX_ATTEMPTS):

@@ -34,9 +34,11 @@ class FeedSettings(Section):
 class DagsterSettings(Section):
     home: Path = Path(".tracelake/dagster")
     first_day: date = date(2025, 1, 1)
+    tick_cron: str = "*/10 * * * *"
     nightly_cron: str = "5 2 * * *"
     keep_runs_days: PositiveInt = 7
     celery_broker: SecretStr | None = None
+    redeliver_seconds: PositiveInt = 600
     shards: int = Field(default=1, ge=1, le=1024)
 
 

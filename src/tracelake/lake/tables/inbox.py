@@ -1,6 +1,6 @@
 """Landing's account of the inbox."""
 
-from tracelake.lake.table import BOOL, INT, TEXT, TIME, Table
+from tracelake.lake.table import BOOL, CONVERSATION, INT, TEXT, TIME, Table
 
 FILES = Table(
     "files",
@@ -38,6 +38,13 @@ REJECTS = Table(
         "modified_at": (TIME, "The file's time, for a retry."),
         "rejected_at": (TIME, "By the pipeline's clock."),
     },
+)
+
+REPEATS = Table(
+    "repeats",
+    grain="One inbox file that repeats records of one conversation, so that `forget` can list it.",
+    key=("conversation_key", "file"),
+    columns={"conversation_key": CONVERSATION["conversation_key"], "file": (TEXT, "Its URI.")},
 )
 
 ERASURES = Table(
