@@ -94,7 +94,7 @@ def _rebuild(run: Run, keys: pl.Series, tx: Transaction) -> pl.DataFrame:
     tx.delete(SESSIONIZE_QUEUE, keys.to_frame())
 
     # Observations of a segment that has changed or gone must be looked at now, even if it is open again.
-    outdated = old_segments.filter(pl.col("observation_count").is_not_null()).join(
+    outdated = old_segments.filter(pl.col("status") != "open").join(
         segments, on=["segment_id", "source_hash"], how="anti"
     )
     due = pl.concat(

@@ -1,20 +1,22 @@
 """Lands new and changed inbox files, exactly once."""
 
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
 
 import polars as pl
 
 from tracelake.conversations.queue import touch_conversations
+from tracelake.erasure.keys import of_erased_users, remember_erasures, without_erased_ids
 from tracelake.ids import derive_key
 from tracelake.ingest.batches import Batch, read_batches
-from tracelake.ingest.inbox import Inbox
+from tracelake.ingest.inbox import Inbox, check_locations
 from tracelake.ingest.parsing import Parsed
 from tracelake.ingest.reconcile import drop_duplicates, link_traces
-from tracelake.lake import Snapshot, Table, Transaction, Window
+from tracelake.ingest.rejects import drop_outdated_rejects, set_aside
+from tracelake.lake import Table, Transaction, Window
 from tracelake.lake.table import INT, TEXT
-from tracelake.lake.tables.inbox import ERASURES, FILES, REJECTS
+from tracelake.lake.tables.inbox import ERASURES, FILES, REJECTS, REPEATS
 from tracelake.lake.tables.landed import FEEDBACK, JUDGEMENTS, SPANS
 from tracelake.run import Run
 
@@ -47,6 +49,7 @@ class _Overtaken(Exception):
 
 
 def land(run: Run) -> LandingReport:
+    check_locations(run.settings)
     inbox = Inbox(run.settings.inbox)
     report = LandingReport()
     while True:
@@ -85,13 +88,8 @@ def _land_batch(run: Run, batch: Batch, position: dict[str, int], tx: Transactio
         if complete or blocks_read != position[file]:
             raise _Overtaken
     grown = files.join(history, on="file").filter(pl.col("size_bytes") > pl.col("size_bytes_right"))
-    cut_short = (
-        tx.scan(REJECTS)
-        .filter("at_end", pl.col("file").is_in(grown["file"].implode()))
-        .select("reject_id")
-        .collect()
-    )
-    tx.delete(REJECTS, cut_short.join(batch.rows[REJECTS.name], on="reject_id", how="anti"))
+    begun = [file for file in files["file"] if position[file] == 0]
+    drop_outdated_rejects(tx, begun, grown["file"].to_list(), batch.rows[REJECTS.name])
     outcomes = land_rows(run, tx, batch.rows)
     totals = pl.concat([outcomes.drop("table"), before.select("file", *_COUNTS)]).group_by("file").sum()
     after = files.join(totals, on="file", how="left").with_columns(
@@ -104,11 +102,13 @@ def _land_batch(run: Run, batch: Batch, position: dict[str, int], tx: Transactio
 def land_rows(run: Run, tx: Transaction, parsed: Parsed) -> pl.DataFrame:
     """Writes what is new, and returns what became of the records: counts by table and file."""
     outcomes = []
-    erased = tx.scan(ERASURES).collect()["erasure_key"]
+    erased = _erased_keys(run, tx, parsed)
     for table in (SPANS, FEEDBACK, JUDGEMENTS):
         rows = parsed[table.name]
         kept = _drop_erased(run, table, rows, erased)
         new = drop_duplicates(tx, table, kept)
+        if new.height < kept.height:
+            _note_repeats(tx, kept, new)
         if table is SPANS:
             _land_spans(tx, new, erased)
         else:
@@ -120,7 +120,7 @@ def land_rows(run: Run, tx: Transaction, parsed: Parsed) -> pl.DataFrame:
             _tally(table, new.select("source_file").filter(new["time_inferred"]), untimed=1),
         ]
     rejects = parsed[REJECTS.name].unique("reject_id", maintain_order=True)
-    tx.append(REJECTS, _unseen_rejects(tx, rejects, run.now))
+    set_aside(tx, without_erased_ids(rejects, erased), run.now)
     outcomes.append(_tally(REJECTS, rejects.select(source_file="file"), rejected=1))
     return pl.concat(outcomes)
 
@@ -134,19 +134,32 @@ def _land_spans(tx: Transaction, new: pl.DataFrame, erased: pl.Series) -> None:
     touch_conversations(tx, pl.concat([outdated, written]).lazy())
 
 
+def _note_repeats(tx: Transaction, records: pl.DataFrame, new: pl.DataFrame) -> None:
+    pairs = [
+        rows.select("conversation_key", file="source_file").drop_nulls().unique() for rows in (records, new)
+    ]
+    repeats = pairs[0].join(pairs[1], on=REPEATS.key, how="anti")
+    known = tx.scan_conversations(REPEATS, repeats["conversation_key"]).collect()
+    tx.append(REPEATS, repeats.join(known, on=REPEATS.key, how="anti"))
+
+
+def _erased_keys(run: Run, tx: Transaction, parsed: Parsed) -> pl.Series:
+    """What was forgotten, and any further conversation that a forgotten user turns up in."""
+    erased = tx.scan(ERASURES).collect()["erasure_key"]
+    if erased.is_empty():
+        return erased
+    theirs = of_erased_users(parsed[SPANS.name], erased)["conversation_key"].drop_nulls().unique()
+    remember_erasures(tx, theirs, run.now)
+    return pl.concat([erased, theirs])
+
+
 def _drop_erased(run: Run, table: Table, rows: pl.DataFrame, erased: pl.Series) -> pl.DataFrame:
     if days := run.settings.retention_days:
         rows = rows.filter(pl.col(str(table.time)) >= run.now - timedelta(days=days))
     if erased.is_empty():
         return rows
-    return rows.filter(~pl.col("conversation_key").is_in(erased.implode()).fill_null(False))
-
-
-def _unseen_rejects(lake: Snapshot, rejects: pl.DataFrame, now: datetime) -> pl.DataFrame:
-    if rejects.is_empty():
-        return rejects
-    known = lake.scan(REJECTS).select("reject_id").collect()
-    return rejects.join(known, on="reject_id", how="anti").with_columns(rejected_at=now)
+    rows = rows.filter(~pl.col("conversation_key").is_in(erased.implode()).fill_null(False))
+    return rows.join(of_erased_users(rows, erased), on=table.key, how="anti", maintain_order="left")
 
 
 def _tally(table: Table, rows: pl.DataFrame, **signs: int) -> pl.DataFrame:
