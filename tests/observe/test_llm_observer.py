@@ -58,7 +58,9 @@ pytestmark = pytest.mark.usefixtures("configure")
 def test_one_call_fills_the_lenses_with_evidence_spans(pipeline, provider, configure, model):
     configure(model=model)
     provider.respond = lambda request: review(
-        task_resolution=[note("The refund\nwas blocked.", [3, 99, 2], resolution="blocked", label="Tool Down!")],
+        task_resolution=[
+            note("The refund\nwas blocked.", [3, 99, 2], resolution="blocked", label="Tool Down!")
+        ],
         user_sentiment=[note("The user may be cross.", sentiment="negative", confidence=0.3)],
     )
     pipeline.drop(refund("c1"))
@@ -203,7 +205,13 @@ def test_a_long_transcript_keeps_its_request_errors_and_ending(pipeline, provide
     pipeline.observe()
     turns = json.dumps(provider.requests[0].data["turns"], separators=(",", ":"))
     assert len(turns) < 25_000
-    for kept in ("Audit the archive", "Disk quota exceeded", "bad checksum", "audit is done", "omitted_turns"):
+    for kept in (
+        "Audit the archive",
+        "Disk quota exceeded",
+        "bad checksum",
+        "audit is done",
+        "omitted_turns",
+    ):
         assert kept in turns
 
 

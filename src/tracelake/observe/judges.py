@@ -88,7 +88,9 @@ def queue_unjudged(run: Run, window: Window) -> int:
 
 
 def _segments_of(lake: Snapshot, entries: pl.DataFrame) -> pl.DataFrame:
-    near = lake.scan_conversations(SEGMENTS, entries["conversation_key"], Window.covering(entries["started_at"]))
+    near = lake.scan_conversations(
+        SEGMENTS, entries["conversation_key"], Window.covering(entries["started_at"])
+    )
     return near.join(entries.lazy(), on="segment_id", how="semi").collect()
 
 
@@ -148,7 +150,10 @@ def _record(entries: pl.DataFrame, as_read: pl.DataFrame, results: _Results, tx:
     reason = pl.col("segment_id").replace_strict(results.reasons, default=None, return_dtype=pl.String)
     tx.replace(JUDGE_QUEUE, old_entries, old_entries.with_columns(reason=reason).drop_nulls("reason"))
 
-    keys, window = as_read["conversation_key"], Window.covering(as_read["started_at"], as_read["last_activity_at"])
+    keys, window = (
+        as_read["conversation_key"],
+        Window.covering(as_read["started_at"], as_read["last_activity_at"]),
+    )
     existing = tx.scan_conversations(SEGMENTS, keys, window).select("segment_id").collect()
     fresh = (
         JUDGEMENTS.frame(results.rows)

@@ -32,6 +32,9 @@ class LlmObserver:
                 continue
             if is_hybrid and _is_sure(local.findings, self.settings.observer.sure_from):
                 continue
+            if self.chat.stopped:
+                results[place] = Postponed(self.chat.stopped)
+                continue
             leads = most_telling(local.findings)
             noted = {span_id for lead in leads for span_id in lead.evidence[: question.MAX_EVIDENCE]}
             shown = excerpts[place] = excerpt(segment, self.settings, noted)
