@@ -1,19 +1,10 @@
 """What readers produce. Fields are the columns of `spans`, `feedback` and `judgements`."""
 
-from typing import Any, Literal
+from typing import Literal
 
-import msgspec
 from msgspec import Struct, field
-from xxhash import xxh3_64_intdigest
 
 SpanType = Literal["user_message", "agent_response", "llm_call", "tool_call", "error", "agent", "other"]
-
-_encode = msgspec.json.Encoder().encode
-_encode_sorted = msgspec.json.Encoder(order="sorted").encode
-
-
-class BadRecord(Exception):
-    """A record that cannot be landed. The message names the field, and never quotes trace text."""
 
 
 class Record(Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -33,9 +24,8 @@ class Record(Struct, kw_only=True, omit_defaults=True, gc=False):
     user_id: str | None = None
     metadata: str | None = None
     attributes: str | None = None
-    # Landing fills in the rest.
     time_inferred: bool | None = None
-    source_file: str | None = None
+    # Parsing fills in the rest.
     source_line: int | None = None
     source_index: int | None = None
 
@@ -55,16 +45,21 @@ class Span(Record, kw_only=True):
     request_model: str | None = field(default=None, name="gen_ai.request.model")
     temperature: float | None = field(default=None, name="gen_ai.request.temperature")
     response_model: str | None = field(default=None, name="gen_ai.response.model")
+    response_id: str | None = field(default=None, name="gen_ai.response.id")
     input_messages: str | None = field(default=None, name="gen_ai.input.messages")
     output_messages: str | None = field(default=None, name="gen_ai.output.messages")
     input_tokens: int | None = field(default=None, name="gen_ai.usage.input_tokens")
     output_tokens: int | None = field(default=None, name="gen_ai.usage.output_tokens")
+    cache_read_tokens: int | None = field(default=None, name="gen_ai.usage.cache_read.input_tokens")
+    cache_write_tokens: int | None = field(default=None, name="gen_ai.usage.cache_creation.input_tokens")
     cost_usd: float | None = field(default=None, name="gen_ai.cost.usd")
     tool_name: str | None = field(default=None, name="gen_ai.tool.name")
     tool_call_id: str | None = field(default=None, name="gen_ai.tool.call.id")
     tool_arguments: str | None = field(default=None, name="gen_ai.tool.call.arguments")
     tool_result: str | None = field(default=None, name="gen_ai.tool.call.result")
     tool_definitions: str | None = field(default=None, name="gen_ai.tool.definitions")
+    part: Literal["start", "end"] | None = None
+    as_sent: str | None = None
 
 
 class Feedback(Record, kw_only=True):
@@ -90,11 +85,9 @@ class Judgement(Record, kw_only=True):
     experiment_arm_id: str | None = None
 
 
-def content_key(content: object) -> int:
-    """A signed 64-bit hash of JSON content, whatever its key order and spacing."""
-    return xxh3_64_intdigest(_encode_sorted(content)) - 2**63
+class Rejected(Struct):
+    """One part of a record that holds many, such as one span of an OTLP request."""
 
-
-def as_text(value: Any) -> str | None:
-    """A string as it is, and anything else as JSON."""
-    return value if value is None or type(value) is str else _encode(value).decode()
+    reason: str
+    record: object
+    """A whole record that holds only this part, so that it can be retried."""

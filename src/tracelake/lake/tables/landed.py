@@ -4,7 +4,7 @@ from tracelake.lake.table import ATTRIBUTION, BOOL, CONVERSATION, FLOAT, INT, TE
 
 _RECORD: Columns = {
     "record_key": (INT, "64-bit hash of what makes the record itself. A repeat is a duplicate."),
-    "time_inferred": (BOOL, "The record had no time, and took its file's."),
+    "time_inferred": (BOOL, "The record had no time, and took its file's or its line's."),
     "attributes": (TEXT, "JSON object of the fields that have no column."),
     "source_file": (TEXT, "The inbox file that first brought it."),
     "source_line": (INT, "The line of that file where the record starts."),
@@ -28,7 +28,7 @@ SPANS = Table(
         "type": (
             TEXT,
             "`user_message`, `agent_response`, `llm_call`, `tool_call`, `error`, `agent` (a step that "
-            "encloses calls) or `other` (not chat activity).",
+            "encloses calls or retrieves documents) or `other` (not chat activity).",
         ),
         "name": (TEXT, "The span's own name."),
         "start_time": (TIME, "When it happened."),
@@ -43,16 +43,26 @@ SPANS = Table(
         "gen_ai.request.model": (TEXT, "The model asked for."),
         "gen_ai.request.temperature": (FLOAT, "The sampling temperature."),
         "gen_ai.response.model": (TEXT, "The model that answered, or else the one asked for."),
+        "gen_ai.response.id": (TEXT, "The provider's id for the answer."),
         "gen_ai.input.messages": (TEXT, "JSON list of `{role, parts}`, as in OpenTelemetry's GenAI schema."),
         "gen_ai.output.messages": (TEXT, "The same for the answer, with `finish_reason` where known."),
         "gen_ai.usage.input_tokens": (INT, "Cached tokens included. Counted once, so safe to sum."),
         "gen_ai.usage.output_tokens": (INT, "Counted once, so safe to sum."),
+        "gen_ai.usage.cache_read.input_tokens": (INT, "The input tokens that were read from a cache."),
+        "gen_ai.usage.cache_creation.input_tokens": (INT, "The input tokens that were written to one."),
         "gen_ai.cost.usd": (FLOAT, "From the trace, or else from the model's list price."),
         "gen_ai.tool.name": (TEXT, "The tool called."),
         "gen_ai.tool.call.id": (TEXT, "Joins a call to its request and result."),
         "gen_ai.tool.call.arguments": (TEXT, "JSON, or plain text where the trace had a string."),
         "gen_ai.tool.call.result": (TEXT, "JSON, or plain text where the trace had a string."),
         "gen_ai.tool.definitions": (TEXT, "JSON list of the tools on offer, each with a `name`."),
+        "inside_tool": (BOOL, "It ran within a tool call, as a sub-agent does. Null for a native trace."),
+        "part": (TEXT, "`start` or `end` while only that half of the span has arrived."),
+        "as_sent": (
+            TEXT,
+            "JSON: the span's own type, usage and attribution, before the rest of its trace corrected them. "
+            "Null for a native trace.",
+        ),
         **ATTRIBUTION,
         **_RECORD,
     },

@@ -1,0 +1,34 @@
+"""Parses bytes as landing would, without a lake."""
+
+import json
+from io import BufferedReader, BytesIO
+
+import polars as pl
+
+from tests.support import START
+from tracelake.conversations.transcript import SPAN_ORDER, build_transcript
+from tracelake.ingest.containers import Source, cut_into_blocks
+from tracelake.ingest.parsing import parse_blocks
+from tracelake.settings.ingest import IngestSettings
+
+
+def lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records).encode()
+
+
+def parse(content, path="file", **settings):
+    blocks = cut_into_blocks(Source(f"/inbox/{path}", path, START), BufferedReader(BytesIO(content)))
+    return parse_blocks(list(blocks), IngestSettings(**settings))
+
+
+def rejects(parsed, *columns):
+    return parsed["rejects"].select(columns).rows()
+
+
+def turns_of(spans):
+    chat = spans.filter(pl.col("type") != "other").sort(SPAN_ORDER)
+    return build_transcript([chat.to_dicts()])[0]
+
+
+def dialogue(spans):
+    return [(turn.role, turn.text) for turn in turns_of(spans)]
