@@ -44,3 +44,10 @@ def parse_window(
     if first and last and first > last:
         raise TracelakeError(f"The start, {first.isoformat()}, is after the end, {last.isoformat()}.")
     return Window(first, last)
+
+
+def including_end(window: Window) -> Window:
+    """The protocol's lists, unlike its metrics, include a row that falls exactly on the end."""
+    if window.end is None or window.end == datetime.max.replace(tzinfo=UTC):
+        return Window(window.start)
+    return Window(window.start, window.end + timedelta(microseconds=1))

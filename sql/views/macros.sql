@@ -1,0 +1,16 @@
+-- The protocol wants a UUID where the lake has a name. A name that is a UUID already stays as it is.
+CREATE MACRO uuid_from(digest) AS (digest[1:12] || '5' || digest[14:16] || '8' || digest[18:32])::UUID;
+CREATE MACRO protocol_id(organization, project, name) AS CASE WHEN name IS NOT NULL THEN coalesce(
+    try_cast(name AS UUID), uuid_from(sha1(concat_ws(chr(31), organization, project, name)))
+)::VARCHAR END;
+
+CREATE MACRO json_as_object(text) AS
+    CASE WHEN text IS NULL OR try(json_type(text)) = 'OBJECT' THEN text
+    ELSE json_object('value', coalesce(try(text::JSON), to_json(text)))::VARCHAR END;
+
+-- Larger values are ids rather than amounts, and would overflow an exact sum.
+CREATE MACRO as_number(text) AS
+    CASE WHEN abs(try_cast(text AS DOUBLE)) < 1e19 THEN try_cast(text AS DOUBLE) END;
+
+CREATE MACRO merged_metadata(inherited, own) AS
+    coalesce(json_merge_patch(coalesce(inherited, '{}'), own)::VARCHAR, inherited);

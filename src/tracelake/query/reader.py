@@ -1,0 +1,113 @@
+"""The Python API: `tracelake.open`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from tracelake.errors import TracelakeError
+from tracelake.lake import Lake, Snapshot
+from tracelake.lake.tables import TABLES
+from tracelake.query.conversations import ConversationFilters, list_conversations
+from tracelake.query.database import limit_queries, open_tables
+from tracelake.query.errors import suggest
+from tracelake.query.events import EventFilters, get_event, list_events
+from tracelake.query.families import OBSERVATION
+from tracelake.query.metrics import MetricsAnswer, parse_request, query_metrics
+from tracelake.query.replay import Replay, read_replay
+from tracelake.query.scope import Scope
+from tracelake.query.windows import Moment, including_end, parse_window
+from tracelake.settings import load_settings
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Each read sees the lake as its latest finished job left it, unless `as_of` pins a state."""
+
+    lake: Lake
+    scope: Scope
+    as_of: int | None = None
+
+    def __repr__(self) -> str:
+        return f"Reader({self.lake.uri!r}, {self.scope}, as_of={self.as_of})"
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.lake.published(self.as_of)
+
+    def pinned(self) -> "Reader":
+        """A reader that keeps to the present state, so that several reads agree."""
+        return replace(self, as_of=self.snapshot.number)
+
+    def metrics(self, request: Mapping[str, Any] | bytes | None = None, /, **fields: Any) -> MetricsAnswer:
+        """One metrics request, as a mapping, JSON or keywords. The answer's `.frame` is a Polars frame."""
+        parsed = parse_request(request if isinstance(request, bytes) else {**(request or {}), **fields})
+        as_of = self.as_of if parsed.config.as_of is None else parsed.config.as_of
+        return query_metrics(self.lake.published(as_of), self.scope, parsed)
+
+    def events(
+        self,
+        event_name: str,
+        *,
+        lookback: str | None = None,
+        start: Moment | None = None,
+        end: Moment | None = None,
+        limit: int | None = None,
+        **filters: Any,
+    ) -> pl.DataFrame:
+        """One family's events, newest first, with the payload's keys as columns. `filters` are the protocol's."""
+        window = including_end(parse_window(lookback, start, end))
+        listing = list_events(EventFilters.parse({"event_name": event_name, **filters}), window)
+        return listing.read(self.snapshot, self.scope, limit)
+
+    def observations(self, **options: Any) -> pl.DataFrame:
+        """Short for `events("introspection.observation", ...)`."""
+        return self.events(OBSERVATION.name, **options)
+
+    def event(self, event_id: str) -> dict[str, Any]:
+        return get_event(self.snapshot, self.scope, event_id)
+
+    def conversations(
+        self,
+        *,
+        lookback: str | None = None,
+        start: Moment | None = None,
+        end: Moment | None = None,
+        limit: int | None = None,
+        **filters: Any,
+    ) -> pl.DataFrame:
+        """Conversations that began in the window, newest first. `filters` are the protocol's."""
+        listing = list_conversations(
+            ConversationFilters.parse(filters), including_end(parse_window(lookback, start, end))
+        )
+        return listing.read(self.snapshot, self.scope, limit)
+
+    def conversation(self, conversation_id: str) -> Replay:
+        return read_replay(self.snapshot, self.scope, conversation_id)
+
+    def table(self, name: str) -> pl.LazyFrame:
+        """A table as it is stored."""
+        readable = [t.name for t in TABLES.values() if "project" in t.columns or not self.scope.limits]
+        if name not in readable:
+            raise TracelakeError(f"This reader has no table {name!r}. {suggest(name, readable)}")
+        return self.snapshot.scan(TABLES[name]).filter(self.scope.holds())
+
+    def duckdb(self) -> duckdb.DuckDBPyConnection:
+        """A new connection in which each table is a view of the present state."""
+        return open_tables(self.snapshot, self.scope)
+
+
+def open_reader(
+    uri: str | Path | None = None,
+    *,
+    organization: str | None = None,
+    project: str | None = None,
+    as_of: int | None = None,
+) -> Reader:
+    """Opens a lake for reading: a folder, s3://, gs:// or az://. By default, the one that the settings name."""
+    settings = load_settings(lake=None if uri is None else str(uri))
+    limit_queries(settings.server)
+    return Reader(Lake(settings.lake), Scope(organization, project), as_of)
