@@ -66,7 +66,8 @@ def run_sql(
         used = {name: parameters[name] for name in _PARAMETER.findall(statement)}
         connection.execute(f"SET max_execution_time = {round(limits.query_seconds * 1000)}")
         try:
-            return connection.sql(statement, params=used).pl()
+            rows: pl.DataFrame = connection.sql(statement, params=used).pl()
+            return rows
         except duckdb.InterruptException:
             exceeded = f"{limits.query_seconds:g} s", "query_seconds"
         except duckdb.OutOfMemoryException:

@@ -1,5 +1,6 @@
 """Events: observations and patterns as they stand now, and the other families as streams."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 from uuid import UUID
 
@@ -34,7 +35,7 @@ class EventFilters(ListFilters):
     lens: Lens | None = None
     label: str | None = None
     pattern_id: UUID | None = None
-    severities: list[Severity] = []
+    severities: list[Severity] = Field(default=[])
     include_superseded: bool = False
     runtime_group_unattributed: bool = False
     status: Literal["active", "retired"] | None = None
@@ -58,7 +59,7 @@ def list_events(filters: EventFilters, window: Window = ALL_TIME) -> Listing:
     for name in ("trace_id", "span_id", "lens", "label", "pattern_id", "status", "judge_id"):
         if (value := getattr(filters, name)) is not None:
             conditions.append(one_of(name, [value], parameters))
-    lists = {
+    lists: dict[str, Sequence[str]] = {
         "id": filters.event_id,
         "conversation_id": filters.conversation_ids,
         "severity": filters.severities,

@@ -54,7 +54,7 @@ class ItemFilters(RequestModel):
     contains: list[Annotated[str, StringConstraints(pattern=r"^[^:]+:", max_length=500)]] = Field(
         default=[], max_length=20, description="`path:value` pairs, any of which must match. `*` is any text."
     )
-    include: list[Include] = []
+    include: list[Include] = Field(default=[])
 
 
 def read_conversation_spans(snapshot: Snapshot, conversation: pl.DataFrame) -> pl.DataFrame:

@@ -58,7 +58,7 @@ class Reader:
         limit: int | None = None,
         **filters: Any,
     ) -> pl.DataFrame:
-        """One family's events, newest first, with the payload's keys as columns. `filters` are the protocol's."""
+        """One family's events, newest first, with the payload's keys as columns."""
         window = including_end(parse_window(lookback, start, end))
         listing = list_events(EventFilters.parse({"event_name": event_name, **filters}), window)
         return listing.read(self.snapshot, self.scope, limit)
@@ -107,7 +107,7 @@ def open_reader(
     project: str | None = None,
     as_of: int | None = None,
 ) -> Reader:
-    """Opens a lake for reading: a folder, s3://, gs:// or az://. By default, the one that the settings name."""
+    """Opens a lake for reading: a folder, s3://, gs:// or az://. By default, the one in the settings."""
     settings = load_settings(lake=None if uri is None else str(uri))
     limit_queries(settings.server)
     return Reader(Lake(settings.lake), Scope(organization, project), as_of)

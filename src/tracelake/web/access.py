@@ -50,7 +50,7 @@ def session_key(token: str) -> str:
 def granted_scope(
     request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 ) -> Scope:
-    """All that the caller's token may see. A cookie serves for GET alone, so no other site can use it to write."""
+    """All that the caller's token may see. A cookie only reads, so no other site can write with it."""
     cookie = request.cookies.get(_cookie_name(request), "") if request.method in ("GET", "HEAD") else ""
     keyring: Keyring = request.app.state.keyring
     scope = keyring.scope_of(session_key(bearer.credentials) if bearer else cookie)

@@ -48,8 +48,10 @@ def _top_series(request: MetricsRequest, selected: str, rows: str, series: str, 
     ties = ", ".join(f"{name} NULLS FIRST" for name in series.split(", "))
     return f"""
         SELECT *, max(place) OVER () > {request.config.series_limit} AS series_cut FROM (
-            SELECT *, dense_rank() OVER (ORDER BY standing {rank.direction} NULLS LAST, {ties}) AS place FROM (
-                SELECT *, max(m{rank.metric_index}) FILTER (whole) OVER (PARTITION BY {series}) AS standing FROM (
+            SELECT *, dense_rank() OVER (ORDER BY standing {rank.direction} NULLS LAST, {ties}) AS place
+            FROM (
+                SELECT *, max(m{rank.metric_index}) FILTER (whole) OVER (PARTITION BY {series}) AS standing
+                FROM (
                     SELECT {selected}, grouping(bucket) = 1 AS whole FROM {rows}
                     GROUP BY GROUPING SETS ((bucket, {series}), ({series}))
                 ) QUALIFY NOT whole AND {having}

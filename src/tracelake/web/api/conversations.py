@@ -54,7 +54,7 @@ class ItemsQuery(ExportQuery, PageQuery):
 
 
 class ItemQuery(ScopeQuery):
-    include: list[Include] = []
+    include: list[Include] = Field(default=[])
 
 
 @router.get("", responses=ALSO_ARROW)

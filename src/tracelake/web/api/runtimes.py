@@ -1,4 +1,4 @@
-"""Clients that read only through a runner need these two routes. Any runtime name leads back to this server."""
+"""For clients that read only through a runner. Any runtime's name leads back to this server."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
