@@ -1,0 +1,150 @@
+"""A segment as numbers, for the outcome and sentiment models. None names a domain, a tool or a product."""
+
+import re
+from collections.abc import Sequence
+from math import log1p
+
+from tracelake.observe.findings import Finding
+from tracelake.observe.local.acts import NEGATIVE, SETBACKS
+from tracelake.observe.local.calls import Call
+from tracelake.observe.local.ending import Ending
+from tracelake.observe.local.reading import Reading, Sentence
+from tracelake.observe.local.sentences import name_words, overlap, stems
+
+Signals = dict[str, float]
+
+_AGENT_ACTS = ("done", "informs", "asks", "confirms", "promise", "mistake", *SETBACKS)
+_USER_ACTS = ("request", "detail", "agree", "closing", "praise", "human", *NEGATIVE)
+_STRUGGLES = (
+    "false_success",
+    "unsupported_claim",
+    "loop",
+    "repeated_reply",
+    "invalid_arguments",
+    "malformed_output",
+    "empty_output",
+    "truncated_output",
+)
+_SHOUTED = re.compile(r"\b[A-Z]{2,}(?:[ ,']+[A-Z]{2,})+\b")
+_EMPHATIC = re.compile(r"[?!]{2}")
+_THANKS = re.compile(r"thank|thx|appreciat|cheers|grateful", re.I)
+_WARMTH = re.compile(
+    r"so much|very much|a lot|great|perfect|awesome|wonderful|excellent|really|your help|!", re.I
+)
+_PLACEHOLDER = re.compile(
+    r"example\.com|<\w[\w ]*>|\[\w[\w ]*\]|\{\w+\}|^(?:unknown|n/a|none|tbd|id)$|_(?:id|here)$", re.I
+)
+_CONDITION = re.compile(r"\b(?:if|unless|otherwise)\b", re.I)
+_EVERY = re.compile(r"\b(?:all|every|each|both)\b", re.I)
+_ASKS_FOR_CHANGE = re.compile(
+    r"\b(?:add|book|buy|cancel|change|create|delete|exchange|forward|make|modify|move|plot|reassign|refund"
+    r"|remove"
+    r"|reply|reserve|return|schedule|send|update|upgrade)\b",
+    re.I,
+)
+
+
+def _peaks(prefix: str, sentences: Sequence[Sentence], acts: Sequence[str]) -> Signals:
+    return {f"{prefix}_{act}": max([s.acts[act] for s in sentences], default=0.0) for act in acts}
+
+
+def _share(flags: Sequence[bool]) -> float:
+    return sum(flags) / len(flags) if flags else 0.0
+
+
+def outcome_signals(ending: Ending, request: str, findings: Sequence[Finding]) -> Signals:
+    reading, work, changes = ending.reading, ending.work, ending.changes
+    labels = {finding.label for finding in findings}
+    made = [call for call in changes if call.worked]
+    last = work[-1] if work else None
+    after_call = [s for s in ending.since_last_call if s.position == ending.since_last_call[0].position]
+    signals: dict[str, float | bool] = {
+        **_peaks("last_word", ending.last_word, _AGENT_ACTS),
+        **_peaks("after_call", after_call, _AGENT_ACTS),
+        **_peaks("agent", reading.agent, ("done", "mistake", *SETBACKS)),
+        **_peaks("reaction", ending.reaction, _USER_ACTS),
+        **_peaks("parting", ending.parting, ("closing", "praise", "human", *NEGATIVE)),
+        **{label: label in labels for label in _STRUGGLES},
+        "user_messages": log1p(len(reading.user_turns)),
+        "calls": log1p(len(work)),
+        "failed_calls": log1p(sum(call.failed for call in work)),
+        "failed_share": _share([call.failed for call in work]),
+        "empty_share": _share([call.empty for call in work]),
+        "repeated_share": 1 - len({(c.name, c.turn.arguments) for c in work}) / len(work) if work else 0,
+        "errors": log1p(len(reading.errors)),
+        "changes_made": log1p(len(made)),
+        "kinds_of_change": len({call.name for call in made}),
+        "changes_failed": log1p(len(changes) - len(made)),
+        "last_change_failed": bool(changes) and not changes[-1].worked,
+        "last_call_failed": bool(last and last.failed),
+        "last_call_empty": bool(last and last.empty),
+        "last_call_turned_down": bool(last and last.turned_down),
+        "last_call_changed": bool(last and last.kind == "write" and last.worked),
+        "ran_code": any(call.kind == "code" for call in work),
+        "fatal_error": ending.fatal_error is not None,
+        "handoff": ending.handoff is not None,
+        "left_waiting": ending.left_waiting,
+        "unanswered": ending.unanswered,
+        "request_length": log1p(len(reading.turns[reading.user_turns[0]].text)) if reading.user_turns else 0,
+        "request_is_conditional": bool(_CONDITION.search(request)),
+        "request_covers_many": bool(_EVERY.search(request)),
+        "change_not_made": bool(_ASKS_FOR_CHANGE.search(request))
+        and bool(work)
+        and all(c.kind == "read" for c in work),
+        "change_without_reading": bool(made) and work[0].kind == "write",
+        "change_after_empty_read": any(c.empty and c.position < made[-1].position for c in work)
+        if made
+        else False,
+        "change_fits_request": max(
+            (overlap(stems(" ".join(name_words(c.name))), stems(request)) for c in made[:20]), default=0
+        ),
+        "last_arguments_length": log1p(len(last.turn.arguments or "")) if last else 0,
+        "last_result_length": log1p(len(last.turn.text)) if last else 0,
+        "largest_change": log1p(max((len(call.turn.arguments or "") for call in made), default=0)),
+        "placeholder_arguments": any(
+            _PLACEHOLDER.search(value) for call in made[:20] for value in call.values
+        ),
+        "guessed_arguments": _guessed_share(reading, made[:20]),
+    }
+    return {name: float(value) for name, value in signals.items()}
+
+
+def _guessed_share(reading: Reading, calls: Sequence[Call]) -> float:
+    """Of the ids and addresses that went into changes, those that came from nowhere."""
+    return _share(
+        [
+            not reading.was_given(value.lstrip("#"), call.position)
+            for call in calls
+            for name, value in call.arguments
+            if "@" in value or name.lower().endswith(("id", "ids"))
+        ]
+    )
+
+
+def sentiment_signals(ending: Ending) -> Signals:
+    reading = ending.reading
+    said = reading.user
+    annoyed = sorted((s.acts["annoyed"] for s in said), reverse=True)
+    replies = [s for s in said if reading.first_reply is not None and s.position > reading.first_reply]
+    parting = " ".join(sentence.text for sentence in ending.parting)
+    thanks = [
+        s for s in ending.parting if _THANKS.search(s.text) and s.acts["closing"] + s.acts["praise"] > 0.6
+    ]
+    signals: dict[str, float | bool] = {
+        "annoyed": annoyed[0],
+        "plainly_annoyed": max(0, annoyed[0] - 0.6) / 0.4,
+        "annoyed_again": sum(annoyed[1:2]),
+        "annoyed_throughout": sum(annoyed) / (len(annoyed) + 2),
+        **_peaks(
+            "reply", replies, ("letdown", "correction", "repeat", "persists", "give_up", "human", "praise")
+        ),
+        **_peaks("parting", ending.parting, ("annoyed", "letdown", "praise")),
+        "thanks": bool(thanks),
+        "warm_thanks": bool(thanks) and bool(_WARMTH.search(parting)),
+        "shouting": any(_SHOUTED.search(sentence.text) for sentence in said),
+        "emphatic": any(
+            _EMPHATIC.search(s.text) and s.acts["praise"] + s.acts["closing"] < 0.5 for s in said
+        ),
+        "setback": max([sum(s.acts[act] for act in SETBACKS) for s in ending.last_word], default=0.0),
+    }
+    return {name: float(value) for name, value in signals.items()}

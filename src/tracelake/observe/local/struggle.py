@@ -1,0 +1,201 @@
+"""Trouble of the agent's own making that no error reports."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from tracelake.observe.findings import Finding, Severity
+from tracelake.observe.local.calls import Call
+from tracelake.observe.local.causes import INFRASTRUCTURE
+from tracelake.observe.local.claims import false_successes, unsupported_claims
+from tracelake.observe.local.intent import generalise
+from tracelake.observe.local.phrasing import quoted
+from tracelake.observe.local.reading import Reading, strongest
+
+_LOOP_LENGTH = 3
+_PATIENT_LOOP_LENGTH = 6
+"""For polling, and for retries of a tool that is down."""
+_WAITING = re.compile(
+    r"running|in.progress|queued|processing|not ready|waiting|^\W*(?:status\W*)?pending", re.I
+)
+_DETAILS = {
+    "order number": (r"order (?:number|id|#)", r"\border\b[^.?!\d]{0,20}\d{3}"),
+    "email address": (r"e-?mail", r"\w@\w"),
+    "account number": (r"account (?:number|id)", r"\baccount\b[^.?!\d]{0,20}\d{3}"),
+    "user id": (r"(?:user|customer|member) id", r"\b(?:user|customer|member) id(?: is|:) \S{0,30}\d"),
+    "booking reference": (
+        r"(?:booking|reservation|confirmation) (?:reference|number|id|code)",
+        r"\b(?:booking|reservation|confirmation) (?:reference|number|id|code)(?: is|:) \w{0,8}\d",
+    ),
+    "zip code": (r"(?:zip|postal) ?code", r"\b(?:zip|postal)(?: ?code)?(?: is|:)? \d{4}"),
+    "phone number": (r"phone number", r"\bphone(?: number)?(?: is|:) [+(\d]"),
+    "name": (r"(?:full )?name", r"\bmy name is \w"),
+}
+_ASKS_FOR = {name: re.compile(rf"\b(?:your|the) {asks}\b") for name, (asks, _) in _DETAILS.items()}
+_GIVES = {name: re.compile(gives) for name, (_, gives) in _DETAILS.items()}
+_ASKS_AFRESH = re.compile(
+    r"confirm|verif|check|correct|other|different|new|\bor\b|last name|name (?:of|and)|which|\bif\b"
+)
+_RAW_OUTPUT = re.compile(
+    r'<\/?tool_call>|<function[=_]|<\|\w+\|>|^\W{0,10}(?:json\s*)?\{\s*"(?:action|name|tool|function'
+    r'|tool_calls)"\s*:'
+    r"|\{\{\s*[\w.]+\s*\}\}|\[object Object\]|^Traceback \(most|^(?:undefined|null|None|NaN)$"
+    r"|^Action(?: Input)?:"
+)
+_DANGLING = re.compile(r"(?:\b(?:the|an?|and|or|to|of|with|your|because|for|is|will)|,)$")
+_CUT_OFF = ("length", "max_tokens", "max_output_tokens")
+
+
+def find_struggles(reading: Reading) -> Iterator[Finding]:
+    for detect in (
+        false_successes,
+        unsupported_claims,
+        _loops,
+        _repeated_replies,
+        _asked_again,
+        _corrections,
+        _not_understood,
+        _tools_not_offered,
+        _broken_replies,
+    ):
+        yield from detect(reading)
+
+
+def _struggle(
+    label: str,
+    summary: str,
+    severity: Severity,
+    confidence: float,
+    evidence: tuple[str, ...],
+    topic: str | None = None,
+) -> Finding:
+    return Finding("agent_struggle", label, summary, severity, confidence, evidence, topic=topic)
+
+
+def _loops(reading: Reading) -> Iterator[Finding]:
+    """The same call with the same result, with nothing in between that could have changed it."""
+    runs: dict[tuple[str, str | None, str], list[Call]] = defaultdict(list)
+    longest: dict[str, list[Call]] = {}
+    user_turns = set(reading.user_turns)
+    previous = 0
+    for call in reading.calls:
+        key = call.name, call.turn.arguments, call.turn.text
+        may_change = key not in runs and call.kind != "read" and (call.kind == "code" or not call.failed)
+        if may_change or not user_turns.isdisjoint(range(previous, call.position)):
+            runs.clear()
+        previous = call.position
+        if call.turn.arguments is None or not (call.turn.text or call.arguments):
+            continue  # Calls whose content was not recorded only look alike.
+        runs[key].append(call)
+        if len(runs[key]) > len(longest.get(call.name, ())):
+            longest[call.name] = runs[key]
+    for run in longest.values():
+        call = run[0]
+        patient = len(run) > 1 and (call.cause in INFRASTRUCTURE or _WAITING.search(call.turn.text[:200]))
+        if len(run) >= (_PATIENT_LOOP_LENGTH if patient else _LOOP_LENGTH):
+            topic = f"The agent kept repeating the same {call.title} call"
+            summary = f"{topic}, with the same result each time."
+            evidence = reading.spans(*(call.position for call in reversed(run)))
+            yield _struggle("loop", summary, "high" if len(run) > 5 else "medium", 0.92, evidence, topic)
+
+
+def _repeated_replies(reading: Reading) -> Iterator[Finding]:
+    """The same reply to three different messages in a row."""
+    run: list[int] = []
+    for at in reading.agent_turns:
+        if reading.turns[at - 1].role != "user":
+            continue
+        same = run and reading.turns[run[-1]].text == reading.turns[at].text and at - run[-1] == 2
+        run = [*run, at] if same else [at]
+        if len(run) == _LOOP_LENGTH:
+            own = [sentence for sentence in reading.agent if sentence.position == at]
+            if own and min(sentence.acts["courtesy"] for sentence in own) < 0.5:
+                summary = "The agent gave the same reply again and again, whatever the user said."
+                yield _struggle("repeated_reply", summary, "medium", 0.88, reading.spans(*reversed(run)))
+                return
+
+
+def _asked_again(reading: Reading) -> Iterator[Finding]:
+    for question in reading.agent:
+        text = question.text.lower()
+        if question.acts["asks"] < 0.6:
+            continue
+        answer = [s for s in reading.user if s.position == question.position + 1]
+        protest, _ = strongest(answer, "repeat")
+        for detail in (detail for detail, asks in _ASKS_FOR.items() if asks.search(text)):
+            told = _where_told(reading, detail, question.position)
+            if protest > 0.6 or (told is not None and not _ASKS_AFRESH.search(text)):
+                summary = f"The agent asked for the {detail} that the user had already given."
+                places = [question.position, *([] if told is None else [told]), *(s.position for s in answer)]
+                yield _struggle(
+                    "asked_again", summary, "medium", 0.9 if protest > 0.6 else 0.8, reading.spans(*places)
+                )
+                return
+    chance, protested = strongest(
+        [s for s in reading.user if s.position > (reading.first_reply or 0)], "repeat"
+    )
+    if protested and chance > 0.7 and reading.agent_turns:
+        summary = "The user had to repeat what they had already told the agent."
+        yield _struggle(
+            "asked_again", summary, "medium", 0.9 * chance, _with_reply(reading, protested.position)
+        )
+
+
+def _where_told(reading: Reading, detail: str, before: int) -> int | None:
+    """The user's message with a detail, unless a call since then may have given reason to ask again."""
+    since = max((call.position for call in reading.calls_before(before)), default=-1)
+    told = (s for s in reading.user if since < s.position < before and _GIVES[detail].search(s.text.lower()))
+    return next((sentence.position for sentence in told), None)
+
+
+def _with_reply(reading: Reading, position: int) -> tuple[str, ...]:
+    return reading.spans(position, *[at for at in reading.agent_turns if at < position][-1:])
+
+
+def _corrections(reading: Reading) -> Iterator[Finding]:
+    if reading.first_reply is None:
+        return
+    chance, said = strongest([s for s in reading.user if s.position > reading.first_reply], "correction")
+    if said and chance > 0.7:
+        topic = "The user had to correct the agent"
+        summary = f"{topic}: {quoted(generalise(reading, said.text))}"
+        yield _struggle(
+            "user_correction", summary, "medium", 0.9 * chance, _with_reply(reading, said.position), topic
+        )
+
+
+def _not_understood(reading: Reading) -> Iterator[Finding]:
+    places = sorted({s.position for s in reading.agent if s.acts["confused"] > 0.7})
+    if len(places) > 1:
+        summary = "The agent said more than once that it did not understand the user."
+        yield _struggle("not_understood", summary, "medium", 0.85, reading.spans(*places))
+
+
+def _tools_not_offered(reading: Reading) -> Iterator[Finding]:
+    offered: tuple[str, ...] | None = None
+    for at, turn in enumerate(reading.turns):
+        offered = turn.available_tools or offered
+        if turn.tool and offered and turn.tool not in offered:
+            summary = f"The agent called {Call(at, turn).title}, a tool that it does not have"
+            yield _struggle("unknown_tool", f"{summary}.", "medium", 0.9, reading.spans(at), summary)
+
+
+def _broken_replies(reading: Reading) -> Iterator[Finding]:
+    for at, turn in enumerate(reading.turns):
+        text = turn.text.strip()
+        ends_turn = at + 1 == len(reading.turns) or reading.turns[at + 1].role == "user"
+        if turn.role in ("agent", "thought") and (turn.finish_reason or "").lower() in _CUT_OFF:
+            summary = "The agent's output was cut off at the token limit."
+            yield _struggle("truncated_output", summary, "medium", 0.95, reading.spans(at))
+        elif turn.role != "agent" or not ends_turn:
+            continue
+        elif not text and reading.user_turns and reading.turns[at - 1].role != "agent":
+            yield _struggle(
+                "empty_output", "The agent sent the user an empty reply.", "high", 0.9, reading.spans(at)
+            )
+        elif _RAW_OUTPUT.search(text[:2_000].partition("```")[0] or text[:200]):
+            summary = "The agent showed the user raw tool-call or template text instead of a reply."
+            yield _struggle("malformed_output", summary, "medium", 0.85, reading.spans(at))
+        elif len(text) > 60 and text[0].isupper() and _DANGLING.search(text[-10:]):
+            summary = "The agent's reply broke off in mid-sentence."
+            yield _struggle("truncated_output", summary, "medium", 0.75, reading.spans(at))
