@@ -6,7 +6,13 @@ WITH ordered AS (
         *,
         row_number() OVER in_order AS position,
         start_time - lag(start_time) OVER in_order >= $quiet_period AS resumes,
-        (md5_number(concat_ws(':', record_key, input_tokens, output_tokens, user_id)) >> 64)::HUGEINT AS content
+        -- A span's key, and what a later span of its trace can still correct.
+        (
+            md5_number(json_array(
+                record_key, type, inside_tool, input_tokens, output_tokens, user_id, metadata,
+                runtime_group, recipe_git_commit_sha, environment, experiment, service_name
+            )::VARCHAR) >> 64
+        )::HUGEINT AS content
     FROM spans
     WINDOW in_order AS (PARTITION BY conversation_key ORDER BY start_time, source_file, source_index, record_key)
 )

@@ -17,3 +17,10 @@ def parse_time(text: str, name: str) -> datetime:
 def read_clock(now: str | None) -> datetime:
     """The time that `--now` gives, or else the real one."""
     return parse_time(now, "--now") if now else datetime.now(UTC)
+
+
+def parse_period(start: str, end: str) -> tuple[datetime, datetime]:
+    period = parse_time(start, "start"), parse_time(end, "end")
+    if period[0] >= period[1]:
+        raise TracelakeError("The end is excluded, so it must come after the start.")
+    return period

@@ -34,7 +34,7 @@ def read_spans(lake: Snapshot, segments: pl.DataFrame) -> dict[str, list[SpanRow
     spans = (
         lake.scan_conversations(SPANS, segments["conversation_key"].unique(), window)
         .filter(pl.col("type") != "other")
-        .drop("attributes")
+        .drop("attributes", "as_sent")
         .sort(SPAN_ORDER)
         .collect()
         .join_asof(

@@ -124,6 +124,7 @@ def _sum_activity(lake: Snapshot, keys: pl.Series, window: Window) -> pl.DataFra
                 "source_file",
                 "source_index",
             ),
+            "inside_tool",
             model="gen_ai.request.model",
             agent_name="gen_ai.agent.name",
             input_tokens="gen_ai.usage.input_tokens",

@@ -1,13 +1,14 @@
 """How fresh and complete a lake's analysis is, and what needs attention."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 import polars as pl
 
 from tracelake.conversations.status import AWAITS_ANALYSIS, COMPLETES_AT, waiting_status
 from tracelake.lake import Lake, Snapshot
 from tracelake.lake.jobs import JobRecord, read_job
+from tracelake.lake.tables.alerts import ALERTS
 from tracelake.lake.tables.derived import (
     CONVERSATIONS,
     JUDGE_QUEUE,
@@ -17,6 +18,7 @@ from tracelake.lake.tables.derived import (
 )
 from tracelake.lake.tables.inbox import FILES, REJECTS
 from tracelake.lake.tables.landed import FEEDBACK, JUDGEMENTS, SPANS
+from tracelake.lake.tables.llm import LLM_SPENDING
 from tracelake.lake.tables.patterns import CLUSTERING_RUNS, PATTERNS
 from tracelake.query.feed import reject_problems, silence_problems
 from tracelake.query.scope import EVERYTHING, Scope
@@ -45,7 +47,10 @@ class LakeStatus:
     counts: dict[str, int]
     backlog: list[Backlog]
     problems: list[str]
-    """What makes `status --check` fail."""
+    """Faults of the feed or the pipeline, which make `status --check` fail."""
+    spikes: list[str]
+    """Open alerts about the agent."""
+    llm_today: dict[str, float] | None
 
 
 def lake_status(lake: Lake, feed: FeedSettings, now: datetime, scope: Scope = EVERYTHING) -> LakeStatus:
@@ -53,6 +58,7 @@ def lake_status(lake: Lake, feed: FeedSettings, now: datetime, scope: Scope = EV
     snapshot = lake.published()
     jobs = {job: read_job(lake, job) for job in _JOBS}
     newest = snapshot.scan(CONVERSATIONS).filter(scope.holds()).select(pl.max("last_activity_at"))
+    spent = snapshot.scan(LLM_SPENDING).filter(pl.col("day_start").dt.date() == datetime.now(UTC).date())
     return LakeStatus(
         lake=lake.uri,
         snapshot=snapshot.number,
@@ -67,6 +73,8 @@ def lake_status(lake: Lake, feed: FeedSettings, now: datetime, scope: Scope = EV
             *failed_segment_problems(snapshot, scope),
             *failed_scope_problems(snapshot, scope),
         ],
+        spikes=open_alerts(snapshot, scope),
+        llm_today=next(iter(spent.select("call_count", "cost_usd").collect().to_dicts()), None),
     )
 
 
@@ -95,6 +103,11 @@ def _quiet_until(first: datetime, last: datetime) -> str:
     since, until = (f"{time:%Y-%m-%d %H:%M:%S} UTC" for time in (first, last))
     rest = f", and all by {until}" if until != since else ""
     return f"Not yet quiet for 30 minutes; observed by the first tick from {since}{rest}"
+
+
+def open_alerts(lake: Snapshot, scope: Scope = EVERYTHING) -> list[str]:
+    alerts = lake.scan(ALERTS).filter(scope.holds(), status="open").sort("raised_at", "description")
+    return alerts.collect()["description"].to_list()
 
 
 def failed_segment_problems(lake: Snapshot, scope: Scope = EVERYTHING) -> list[str]:

@@ -2,11 +2,12 @@
 
 import os
 import tomllib
+from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, model_validator
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -67,6 +68,14 @@ class Settings(BaseSettings):
     server: ServerSettings = ServerSettings()
     dagster: DagsterSettings = DagsterSettings()
 
+    @model_validator(mode="after")
+    def _check_language_model(self) -> Self:
+        if self.llm.model is None and (self.observer.kind != "local" or self.judges):
+            raise ValueError("llm.model: needed by judges, and by any observer.kind but local")
+        if len({judge.name for judge in self.judges}) < len(self.judges):
+            raise ValueError("judges: two have the same name")
+        return self
+
     @classmethod
     def settings_customise_sources(
         cls,
@@ -99,9 +108,10 @@ def load_settings(**flags: Any) -> Settings:
     except SettingsError as error:
         raise TracelakeError(f"Invalid settings: {error}") from error
     except ValidationError as error:
-        problems = (
-            f"{'.'.join(map(str, problem['loc']))}: "
-            + ("no such setting" if problem["type"] == "extra_forbidden" else problem["msg"])
-            for problem in error.errors()
-        )
-        raise TracelakeError(f"Invalid settings. {'; '.join(problems)}") from error
+        raise TracelakeError(f"Invalid settings. {'; '.join(map(_describe, error.errors()))}") from error
+
+
+def _describe(problem: Mapping[str, Any]) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    message = "no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
+    return f"{key}: {message}".removeprefix(": ").replace("Value error, ", "")
