@@ -15,7 +15,8 @@ S3_BUCKET = "tracelake"
 
 
 def program(name):
-    return shutil.which(name) or pytest.skip(f"{name} is not on PATH")
+    missing = pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip
+    return shutil.which(name) or missing(f"{name} is not on PATH")
 
 
 def free_ports(count):

@@ -1,0 +1,48 @@
+"""A whole run in a process of its own, which can be made to die at any step of any commit."""
+
+import os
+import signal
+from itertools import count
+from multiprocessing import get_context
+
+from deltalake import DeltaTable
+
+from tracelake.conversations.sessionize import sessionize
+from tracelake.ingest.landing import land
+from tracelake.lake.journal import Journal
+from tracelake.observe.observing import observe
+from tracelake.patterns.assign import assign
+from tracelake.patterns.recluster import recluster
+from tracelake.upkeep import keep_up
+
+EVERY_STAGE = (land, sessionize, observe, assign, recluster, keep_up)
+
+
+def start(pipeline, die_at=None):
+    context = get_context("forkserver")
+    context.set_forkserver_preload([__name__])
+    process = context.Process(target=_run, args=(pipeline, die_at))
+    process.start()
+    return process
+
+
+def _run(pipeline, die_at):
+    steps = count()
+
+    def step():
+        if next(steps) == die_at:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def stepping(commit, *, also_before):
+        def wrapped(*arguments, **options):
+            if also_before:
+                step()
+            commit(*arguments, **options)
+            step()
+
+        return wrapped
+
+    # The moment before a Delta commit is the moment after the journal entry or the commit before it.
+    Journal.append = stepping(Journal.append, also_before=True)
+    DeltaTable.create_write_transaction = stepping(DeltaTable.create_write_transaction, also_before=False)
+    pipeline.do(*EVERY_STAGE)
