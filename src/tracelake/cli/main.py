@@ -8,7 +8,7 @@ import typer
 
 from tracelake import cli
 from tracelake.cli.options import say
-from tracelake.errors import TracelakeError
+from tracelake.errors import TracelakeError, describe_failure, is_storage_failure
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -28,4 +28,9 @@ def main() -> None:
         app()
     except TracelakeError as error:
         say(f"Error: {error}")
+        sys.exit(1)
+    except Exception as error:
+        if not is_storage_failure(error):
+            raise
+        say(f"Error: storage failed. Nothing is lost, and the next run carries on. {describe_failure(error)}")
         sys.exit(1)
