@@ -69,6 +69,7 @@ HARMLESS = [
     "$1,234,567.89, +1234567.89, 1 234 567 and 0.4111111111111111",
     "1780315200000 and 1780315200000000000",
     "550e8400-e29b-41d4-a716-446655440000 at 192.168.100.200",
+    '{"Smartphone": "1801728040", "tool_call_id": "1234567890"}',
     "react@18.2.0 and @support",
     "The password is incorrect, so the user asked for a password reset.",
     'Invalid token: expired. {"max_tokens": 4096, "token": null}',

@@ -210,15 +210,15 @@ class Chat:
         # Servers that don't enforce the schema often wrap the object in a code fence.
         text = reply.text[reply.text.find("{") : reply.text.rfind("}") + 1]
         try:
-            response = msgspec.json.encode(self._mask(msgspec.json.decode(text))).decode()
-            is_valid = request.accepts(question.answer_type.model_validate_json(response))
+            answer = question.answer_type.model_validate(self._mask(msgspec.json.decode(text)))
         except (ValueError, RecursionError, msgspec.DecodeError):
-            is_valid = False
-        if not is_valid:
+            answer = None
+        if answer is None or not request.accepts(answer):
             self._take_failure(request, Failure(reply.defect or "The model's answer was invalid", blame=True))
             return
         call = request.call
-        call.response, call.called_at, call.failure_count, call.reason = response, budget.real_time(), 0, None
+        call.response, call.called_at = answer.model_dump_json(), budget.real_time()
+        call.failure_count, call.reason = 0, None
         self._lost_in_a_row, self._is_answering = 0, True
 
     def _take_failure(self, request: _Request, failure: Failure) -> None:

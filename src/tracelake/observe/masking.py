@@ -56,8 +56,8 @@ _CREDENTIAL = re.compile(
 )
 _URL_PASSWORD = re.compile(r"(://[^\s:/@\"]{0,100}+:)[^\s/\"]{1,200}(?=@)")
 _NAMED_SECRET = re.compile(
-    r"""(?P<name> pass(?:word|wd|phrase|code) | pwd | secret | token | cookie | signature | cv[vc]2?
-                | (?<![a-z])(?:pin|otp|sig)(?:[\ _-]?(?:code|number))? | security[\ _-]?code
+    r"""(?P<name> pass(?:word|wd|phrase|code) | pwd | secret | token | cookie | signature | authorization
+                | cv[vc]2? | (?<![a-z])(?:pin|otp|sig)(?:[\ _-]?(?:code|number))? | security[\ _-]?code
                 | (?:api|access|secret|private|account|auth|license)[\ _-]?key )
         (?P<link> \\{0,7}["']?\ {0,3}(?:=>|[:=])\ {0,3} | \ (?:is|was|to):?\  | \  )
         (?: (?P<quote>\\{0,7}["'`]) (?P<quoted>(?:\\.|[^\\\n]){1,4000}?) (?P=quote)
@@ -97,8 +97,8 @@ def _cue(words: str) -> re.Pattern[str]:
 
 
 _PHONE_CUE = _cue(
-    r"phone|mobile?|\bcell|\bt[eé]l\w{0,7}|fax|whatsapp|sms|msisdn|(?:call|text|reach|contact) (?:me|us)"
-    r"|(?:my|contact|callback)[ _]?number|电话|手机|電話"
+    r"(?<!smart)(?<!head)(?<!micro)(?<!\bi)phone|mobile?|\bcell|\bt[eé]l\w{0,7}|fax|whatsapp|sms|msisdn"
+    r"|\bcall|\bdial|(?:text|reach|contact) (?:me|us)|(?:my|contact|callback)[ _]?number|电话|手机|電話"
 )
 _CARD_CUE = _cue(r"card|visa|amex|\bcc|\bpan")
 _ID_CUE = _cue(r"order|invoice|tracking|ticket|booking|reservation|reference|\bsku|\bitem|\bisbn")

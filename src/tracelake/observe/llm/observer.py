@@ -20,10 +20,15 @@ class LlmObserver:
     local: Observer
     settings: Settings
 
+    @property
+    def halted(self) -> str | None:
+        """Why no further segment can be analysed in this run."""
+        return None if self.settings.observer.kind == "hybrid" else self.chat.stopped
+
     def observe(self, segments: Sequence[Segment]) -> list[Analysis | Postponed]:
+        if self.halted:
+            return [Postponed(self.halted)] * len(segments)
         is_hybrid = self.settings.observer.kind == "hybrid"
-        if self.chat.stopped and not is_hybrid:
-            return [Postponed(self.chat.stopped)] * len(segments)
         results = self.local.observe(segments)
         prompts: dict[int, Prompt] = {}
         excerpts: dict[int, Excerpt] = {}
