@@ -1,15 +1,14 @@
 """A real language model, SmolLM2, behind llama.cpp's OpenAI-compatible server on loopback."""
 
 import json
-import socket
-import subprocess
-import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
 import numpy as np
 from huggingface_hub import hf_hub_download
+
+from tests.servers import free_ports, program, running, wait_for
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -38,7 +37,9 @@ def convert_to_gguf(target):
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens])
+    writer.add_token_types(
+        [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
+    )
     writer.add_token_merges(tokenizer["model"]["merges"])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
@@ -73,25 +74,10 @@ def _read_bfloat16(path):
 @contextmanager
 def serve(folder):
     """Yields the server's base URL."""
-    weights, log = folder / "model.gguf", folder / "llama-server.log"
+    server, weights, [port] = program("llama-server"), folder / "model.gguf", free_ports(1)
     convert_to_gguf(weights)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
     options = f"--host 127.0.0.1 --port {port} --ctx-size 4096 --parallel 1 --threads 1 --temp 0"
-    command = ["llama-server", "--model", weights, *options.split()]
-    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
-        try:
-            _wait_until_healthy(server, f"http://127.0.0.1:{port}/health", log)
-            yield f"http://127.0.0.1:{port}/v1"
-        finally:
-            server.kill()
-
-
-def _wait_until_healthy(server, url, log):
-    deadline = time.monotonic() + 120
-    while server.poll() is None and time.monotonic() < deadline:
-        with suppress(httpx.TransportError):
-            if httpx.get(url, trust_env=False).is_success:
-                return
-        time.sleep(0.2)
-    raise RuntimeError(f"llama-server did not start:\n{log.read_text()[-2000:]}")
+    with running([server, "--model", weights, *options.split()], folder / "llama-server.log"):
+        url = f"http://127.0.0.1:{port}"
+        wait_for(lambda: httpx.get(f"{url}/health", trust_env=False).is_success, "llama-server")
+        yield f"{url}/v1"

@@ -153,6 +153,7 @@ def test_the_providers_own_variables_are_used_and_an_unknown_price_is_refused(as
 @pytest.mark.parametrize(
     ("llm", "advice"),
     [
+        ({"model": None}, "llm.model"),
         ({"model": "gpt-4o"}, "openai:NAME"),
         ({"base_url": "localhost:8080"}, "http://"),
         ({"base_url": "http://me:hunter2@127.0.0.1"}, "llm.api_key"),
@@ -161,5 +162,5 @@ def test_the_providers_own_variables_are_used_and_an_unknown_price_is_refused(as
 )
 def test_wrong_settings_say_what_to_write(llm, advice):
     with pytest.raises(TracelakeError, match=advice) as raised:
-        load_settings(llm=llm)
+        load_settings(llm=llm, observer={"kind": "llm"})
     assert "hunter2" not in str(raised.value)

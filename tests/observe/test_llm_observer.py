@@ -11,7 +11,6 @@ from tests import fake_provider
 from tests.fake_provider import API_KEY, HttpError
 from tests.support import agent, error, tool, trace, user
 from tracelake.conversations.sessionize import sessionize
-from tracelake.errors import TracelakeError
 from tracelake.ingest.landing import land
 from tracelake.lake.tables import TABLES
 from tracelake.models import chat
@@ -266,10 +265,3 @@ def test_the_cost_is_estimated_before_any_call(pipeline, provider, configure):
     observers.choose_observer(run, waiting_spans=1_000_000, waiting_segments=100_000)
     assert "100,000 calls" in said[0]
     assert "$4,9" in said[0]
-
-
-def test_the_llm_observer_needs_a_model(pipeline):
-    pipeline.settings["llm"] = {}
-    pipeline.drop(refund("c1"))
-    with pytest.raises(TracelakeError, match=r"llm\.model"):
-        pipeline.observe()

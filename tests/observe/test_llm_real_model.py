@@ -1,16 +1,11 @@
 """Proves the wire, the schema and the validation on a real server. The model is too small to be right."""
 
-import shutil
-
-import pytest
-
 from tests import small_model
 from tests.fake_provider import API_KEY, forget_real_providers
 from tests.support import agent, tool, user
 from tracelake.observe.judges import JudgeReport, judge
 
 
-@pytest.mark.skipif(not shutil.which("llama-server"), reason="llama-server (llama.cpp) is not on PATH")
 def test_a_real_model_observes_and_judges_a_conversation(pipeline, tmp_path, monkeypatch):
     forget_real_providers(monkeypatch)
     pipeline.drop(

@@ -7,11 +7,10 @@ from typing import Any
 import polars as pl
 
 from tracelake.conversations.segment import Segment, build_segments, read_spans
-from tracelake.errors import TracelakeError
 from tracelake.lake import Snapshot, Transaction, Window
 from tracelake.lake.tables.derived import JUDGE_QUEUE, SEGMENTS, SESSIONIZE_QUEUE
 from tracelake.lake.tables.landed import JUDGEMENTS, SPANS
-from tracelake.models.chat import Chat, Unanswered, open_chat
+from tracelake.models.chat import Chat, Unanswered
 from tracelake.observe.llm.excerpt import estimate_tokens, excerpt, has_content
 from tracelake.observe.llm.verdicts import ask_judge, definition_hash, sees
 from tracelake.run import Run
@@ -49,9 +48,7 @@ def judge(run: Run) -> JudgeReport:
     # Without judges the queue is left alone: this run may only lack the settings file.
     if queue.is_empty() or not run.settings.judges:
         return report
-    chat = open_chat(run)
-    if chat is None:
-        raise TracelakeError("There are judges in the settings, but no model. Set llm.model.")
+    chat = Chat(run)
     _say_estimate(run, chat, _segments_of(lake, queue))
     with run.progress("Judging", queue.height) as advance:
         for entries in queue.iter_slices(_BATCH_SEGMENTS):

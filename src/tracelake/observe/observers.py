@@ -1,7 +1,6 @@
 """Picks the observer that the settings ask for."""
 
-from tracelake.errors import TracelakeError
-from tracelake.models.chat import open_chat
+from tracelake.models.chat import Chat
 from tracelake.observe.findings import Observer
 from tracelake.observe.llm.excerpt import estimate_tokens
 from tracelake.observe.llm.observer import LlmObserver
@@ -14,12 +13,9 @@ _TOKENS_PER_ANSWER = 400
 
 def choose_observer(run: Run, waiting_spans: int, waiting_segments: int) -> Observer:
     """Called once a run, with the size of the work ahead."""
-    kind = run.settings.observer.kind
-    if kind == "local":
+    if run.settings.observer.kind == "local":
         return LocalObserver()
-    chat = open_chat(run)
-    if chat is None:
-        raise TracelakeError(f'observer.kind is "{kind}", but no model is set. Set llm.model.')
+    chat = Chat(run)
     if waiting_segments:
         tokens = _TOKENS_BESIDE_THE_EXCERPT + estimate_tokens(run.settings, waiting_spans, waiting_segments)
         chat.say_estimate("Observing", waiting_segments, tokens, _TOKENS_PER_ANSWER)
