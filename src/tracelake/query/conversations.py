@@ -1,20 +1,22 @@
 """Lists of conversations, and their summaries in the protocol's shape."""
 
+from functools import lru_cache
 from typing import Any, Literal
 
 import msgspec
 import polars as pl
 from pydantic import Field
 
+from tracelake.ids import conversation_key
 from tracelake.lake import ALL_TIME, Snapshot, Window
 from tracelake.lake.tables.derived import CONVERSATIONS
 from tracelake.query.conditions import as_text, filter_sql
-from tracelake.query.database import Parameters
+from tracelake.query.database import Parameters, run_sql
 from tracelake.query.errors import Ambiguous, InvalidRequest, NotFound
 from tracelake.query.fields import METADATA_PREFIX, SHARED_FIELDS
 from tracelake.query.filters import ListFilters, one_of, shared_columns
 from tracelake.query.paging import Listing
-from tracelake.query.scope import Scope
+from tracelake.query.scope import EVERYTHING, Scope
 
 _SORTS = {
     "created": "timestamp",
@@ -84,14 +86,22 @@ def list_conversations(filters: ConversationFilters, window: Window = ALL_TIME) 
 
 def find_conversation(snapshot: Snapshot, scope: Scope, conversation_id: str) -> pl.DataFrame:
     """Its one row of `list_conversations`."""
-    filters = ConversationFilters.parse({"conversation_id": conversation_id})
-    found = list_conversations(filters).read(snapshot, scope)
+    # Files are sorted by key, so trying each project's key is much quicker than comparing every id.
+    projects = _projects(snapshot).filter(scope.holds()).iter_rows()
+    keys = [conversation_key(*project, conversation_id) for project in projects]
+    found = list_conversations(ConversationFilters()).of_conversations(keys).read(snapshot, scope)
     if found.height > 1:
         scopes = found.select("organization", "project").iter_rows()
         raise Ambiguous(f"The conversation id {conversation_id!r}", scopes)
     if found.is_empty():
         raise NotFound(f"There is no conversation {conversation_id!r}. A new one shows after the next tick.")
     return found
+
+
+@lru_cache(maxsize=4)
+def _projects(snapshot: Snapshot) -> pl.DataFrame:
+    sql = "SELECT DISTINCT organization, project FROM lake_conversations"
+    return run_sql(snapshot, EVERYTHING, ALL_TIME, sql, Parameters())
 
 
 def summarize(rows: pl.DataFrame) -> pl.DataFrame:

@@ -13,14 +13,22 @@ import polars as pl
 
 from tracelake.lake import ALL_TIME, Snapshot, Table, Window
 from tracelake.lake.storage import is_remote
+from tracelake.lake.table import ATTRIBUTION
 from tracelake.lake.tables import TABLES
 from tracelake.query.errors import TooCostly
-from tracelake.query.scope import Scope
+from tracelake.query.scope import EVERYTHING, Scope
 from tracelake.settings.server import ServerSettings
 from tracelake.sql import read_sql
 
 _RELATION = re.compile(r"\b(?:lake|window|view)_[a-z_]+\b")
 _PARAMETER = re.compile(r"\$(\w+)")
+
+# Views that are left-joined only to add these columns. DuckDB reads such a join even when none is used.
+_JOINED_FOR = {
+    "view_memberships": ("pattern_id", "pattern_name", "assignment_score", "assignment_method"),
+    "view_predecessors": ("replaces_observation_id",),
+    "view_inherited": tuple(ATTRIBUTION),
+}
 
 _limits = ServerSettings()
 
@@ -41,8 +49,15 @@ def limit_queries(settings: ServerSettings) -> None:
 
 
 def run_sql(
-    snapshot: Snapshot, scope: Scope, window: Window, sql: str, parameters: Parameters
+    snapshot: Snapshot,
+    scope: Scope,
+    window: Window,
+    sql: str,
+    parameters: Parameters,
+    *,
+    newest_first: bool = False,
 ) -> pl.DataFrame:
+    """With files in the order of a statement's sort, DuckDB skips those that cannot reach its LIMIT."""
     limits = _limits
     parameters = Parameters(parameters)
     definitions: dict[str, str] = {}
@@ -54,10 +69,16 @@ def run_sql(
                 continue
             if kind == "view":
                 define_relations(view := read_sql(f"views/{subject}"))
-                definitions[name] = view
+                unused = name in _JOINED_FOR and not any(column in sql for column in _JOINED_FOR[name])
+                definitions[name] = f"SELECT * FROM ({view}) WHERE false" if unused else view
             else:
                 table, within = TABLES[subject], window if kind == "window" else ALL_TIME
-                definitions[name] = _table_sql(connection, snapshot, scope, table, within, parameters)
+                paths = _local_paths(snapshot, table, within)[:: -1 if newest_first else 1]
+                definitions[name] = (
+                    _files_sql(paths, scope, table, within, parameters)
+                    if paths
+                    else _streamed_sql(connection, snapshot, scope, table, within)
+                )
 
     with _shared_database(limits.query_memory_mb).cursor() as connection:
         define_relations(sql)
@@ -115,27 +136,29 @@ def _shared_database(memory_mb: int) -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def _table_sql(
-    connection: duckdb.DuckDBPyConnection,
-    snapshot: Snapshot,
-    scope: Scope,
-    table: Table,
-    window: Window,
-    parameters: Parameters,
+def _files_sql(paths: list[str], scope: Scope, table: Table, window: Window, parameters: Parameters) -> str:
+    conditions = [
+        f"{column} = {parameters.bind(value)}" for column, value in _scope_for(table, scope).limits.items()
+    ]
+    conditions += window_sql(table.time, window, parameters) if table.time else []
+    files = f"read_parquet({parameters.bind(paths)}, hive_partitioning = false)"
+    return f"SELECT * FROM {files} WHERE {all_of(conditions)}"
+
+
+def _streamed_sql(
+    connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, scope: Scope, table: Table, window: Window
 ) -> str:
-    if "project" not in table.columns:
-        scope = Scope()
-    if paths := _local_paths(snapshot, table, window):
-        conditions = [f"{column} = {parameters.bind(value)}" for column, value in scope.limits.items()]
-        conditions += window_sql(table.time, window, parameters) if table.time else []
-        files = f"read_parquet({parameters.bind(paths)}, hive_partitioning = false)"
-        return f"SELECT * FROM {files} WHERE {all_of(conditions)}"
+    """DuckDB needs an extension to reach a bucket, so Polars streams it the columns that it asks for."""
     if not snapshot.files(table, window):
         return _no_rows_sql(table)
-    # DuckDB needs an extension to reach a bucket, so Polars streams it the columns that it asks for.
     name = f"remote_{table.name}_{'all' if window == ALL_TIME else 'window'}"
-    connection.register(name, snapshot.scan(table, window).filter(scope.holds()))
+    connection.register(name, snapshot.scan(table, window).filter(_scope_for(table, scope).holds()))
     return f"SELECT * FROM {name}"
+
+
+def _scope_for(table: Table, scope: Scope) -> Scope:
+    """A queue has no project. Views only use it to pick rows of a table that has."""
+    return scope if "project" in table.columns else EVERYTHING
 
 
 @cache

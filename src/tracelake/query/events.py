@@ -74,7 +74,8 @@ def list_events(filters: EventFilters, window: Window = ALL_TIME) -> Listing:
     ]
     view = "observation_history" if filters.include_superseded else family.view
     sort = family.sorts.get(filters.sort, "timestamp")
-    return Listing(view, ", ".join(columns), window, conditions, parameters, sort, filters.direction)
+    index = "memberships" if filters.pattern_id and len(conditions) == 1 else None
+    return Listing(view, ", ".join(columns), window, conditions, parameters, sort, filters.direction, index)
 
 
 def get_event(snapshot: Snapshot, scope: Scope, event_id: str) -> dict[str, Any]:

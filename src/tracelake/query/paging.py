@@ -5,7 +5,8 @@ pages neither skip nor repeat, whatever the pipeline writes meanwhile.
 """
 
 import base64
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -60,14 +61,20 @@ class Listing:
     parameters: Parameters
     sort: str = "timestamp"
     direction: Direction = "desc"
+    index: str | None = None
+    """A cheaper view in which the conditions match the same times, to count and to find a page in."""
 
     def read(self, snapshot: Snapshot, scope: Scope, limit: int | None = None) -> pl.DataFrame:
         if limit is not None:
             return self._read_from(snapshot, scope, None, limit).drop("_value", "_tiebreak")
         return self._run(snapshot, scope, self.window, self.columns, ending=self._order)
 
+    def of_conversations(self, keys: Iterable[int]) -> "Listing":
+        bound = ", ".join(map(self.parameters.bind, keys)) or "NULL"
+        return replace(self, conditions=[*self.conditions, f"conversation_key IN ({bound})"])
+
     def count(self, snapshot: Snapshot, scope: Scope) -> int:
-        return int(self._run(snapshot, scope, self.window, "count(*)").item())
+        return int(self._run(snapshot, scope, self.window, "count(*)", view=self.index).item())
 
     def page(self, snapshot: Snapshot, scope: Scope, limit: int, after: Cursor | None = None) -> Page:
         """With a cursor, `snapshot` is `lake.published(after.as_of)`."""
@@ -107,7 +114,7 @@ class Listing:
             window = _narrowed(window, *((None, last) if self.direction == "desc" else (last, None)))
             conditions = [f'"timestamp" {self._beyond} {self.parameters.bind(last)}']
         ending = f'ORDER BY "timestamp" {self.direction} LIMIT {limit:d}'
-        times = self._run(snapshot, scope, window, '"timestamp"', conditions, ending)["timestamp"]
+        times = self._run(snapshot, scope, window, '"timestamp"', conditions, ending, self.index)["timestamp"]
         if times.len() < limit:
             return window
         return _narrowed(window, *((times[-1], None) if self.direction == "desc" else (None, times[-1])))
@@ -127,11 +134,12 @@ class Listing:
         columns: str,
         conditions: list[str] | None = None,
         ending: str = "",
+        view: str | None = None,
     ) -> pl.DataFrame:
         where = [*self.conditions, *(conditions or []), *window_sql("timestamp", window, self.parameters)]
         # Filtered in a subquery, where no output column hides a column of the view.
-        sql = f"SELECT {columns} FROM (SELECT * FROM view_{self.view} WHERE {all_of(where)}) {ending}"
-        return run_sql(snapshot, scope, window, sql, self.parameters)
+        sql = f"SELECT {columns} FROM (SELECT * FROM view_{view or self.view} WHERE {all_of(where)}) {ending}"
+        return run_sql(snapshot, scope, window, sql, self.parameters, newest_first=self.direction == "desc")
 
 
 def _narrowed(window: Window, first: datetime | None, last: datetime | None) -> Window:

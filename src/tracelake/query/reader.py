@@ -1,7 +1,9 @@
 """The Python API: `tracelake.open`."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ import polars as pl
 from tracelake.errors import TracelakeError
 from tracelake.lake import Lake, Snapshot
 from tracelake.lake.tables import TABLES
+from tracelake.query import trends
 from tracelake.query.conversations import ConversationFilters, list_conversations
 from tracelake.query.database import limit_queries, open_tables
 from tracelake.query.errors import suggest
@@ -19,8 +22,9 @@ from tracelake.query.families import OBSERVATION
 from tracelake.query.metrics import MetricsAnswer, parse_request, query_metrics
 from tracelake.query.replay import Replay, read_replay
 from tracelake.query.scope import Scope
+from tracelake.query.status import LakeStatus, lake_status
 from tracelake.query.windows import Moment, including_end, parse_window
-from tracelake.settings import load_settings
+from tracelake.settings import Settings, load_settings
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Reader:
     """Each read sees the lake as its latest finished job left it, unless `as_of` pins a state."""
 
     lake: Lake
+    settings: Settings
     scope: Scope
     as_of: int | None = None
 
@@ -88,6 +93,51 @@ class Reader:
     def conversation(self, conversation_id: str) -> Replay:
         return read_replay(self.snapshot, self.scope, conversation_id)
 
+    def patterns(
+        self,
+        *,
+        lookback: str | None = None,
+        start: Moment | None = None,
+        end: Moment | None = None,
+        **filters: Any,
+    ) -> pl.DataFrame:
+        """Ranked, with counts and trends. Filters: `lens`, `runtime_group`, `environment`, `everything`."""
+        found = trends.list_patterns(self.snapshot, self.scope, parse_window(lookback, start, end), **filters)
+        if found.patterns.is_empty():
+            warnings.warn(" ".join(["No patterns.", *found.notes]), stacklevel=2)
+        return found.patterns
+
+    def pattern(
+        self,
+        pattern_id: str,
+        *,
+        lookback: str | None = None,
+        start: Moment | None = None,
+        end: Moment | None = None,
+        **options: Any,
+    ) -> trends.PatternDetail:
+        """One pattern's trend, versions and examples. Options: `environment`, `limit`, `offset`."""
+        return trends.show_pattern(
+            self.snapshot, self.scope, pattern_id, parse_window(lookback, start, end), **options
+        )
+
+    def compare(
+        self,
+        a: str,
+        b: str,
+        *,
+        lookback: str | None = None,
+        start: Moment | None = None,
+        end: Moment | None = None,
+        **options: Any,
+    ) -> list[trends.Comparison]:
+        """Which rates changed between two commits. Options: `by`, `runtime_group`, `environment`."""
+        return trends.compare(self.snapshot, self.scope, a, b, parse_window(lookback, start, end), **options)
+
+    def status(self) -> LakeStatus:
+        """Freshness and backlog as they are now, even for a pinned reader."""
+        return lake_status(self.lake, self.settings.feed, datetime.now(UTC), self.scope)
+
     def table(self, name: str) -> pl.LazyFrame:
         """A table as it is stored."""
         readable = [t.name for t in TABLES.values() if "project" in t.columns or not self.scope.limits]
@@ -110,4 +160,4 @@ def open_reader(
     """Opens a lake for reading: a folder, s3://, gs:// or az://. By default, the one in the settings."""
     settings = load_settings(lake=None if uri is None else str(uri))
     limit_queries(settings.server)
-    return Reader(Lake(settings.lake), Scope(organization, project), as_of)
+    return Reader(Lake(settings.lake), settings, Scope(organization, project), as_of)

@@ -85,8 +85,7 @@ def read_replay(snapshot: Snapshot, scope: Scope, conversation_id: str) -> Repla
 
     def events(family: Family, within: Window) -> pl.DataFrame:
         listing = list_events(EventFilters(event_name=family.name, direction="asc"), within)
-        listing.conditions.append(f"conversation_key = {listing.parameters.bind(keys.item())}")
-        return listing.read(snapshot, scope)
+        return listing.of_conversations(keys).read(snapshot, scope)
 
     return Replay(
         found, segments, events(OBSERVATION, window), events(FEEDBACK, ALL_TIME), events(JUDGEMENT, ALL_TIME)
