@@ -12,7 +12,7 @@ INBOX = dg.AssetSpec(
 )
 
 LAND = Stage(
-    "land",
+    "landing",
     "Reads new and changed inbox files. Each record lands once, is counted as a duplicate, or is set aside.",
     after="inbox",
     assets={table.name: table for table in (SPANS, FEEDBACK, JUDGEMENTS, FILES, REJECTS)},

@@ -4,6 +4,7 @@ import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from time import time
+from typing import Any
 
 import dagster as dg
 
@@ -17,7 +18,7 @@ _DEAD_AFTER_SECONDS = 9 * HEARTBEAT_SECONDS
 
 
 def build_schedules(settings: DagsterSettings) -> list[dg.ScheduleDefinition]:
-    def schedule(name: str, job: str, cron: str, **options: object) -> dg.ScheduleDefinition:
+    def schedule(name: str, job: str, cron: str, **options: Any) -> dg.ScheduleDefinition:
         running = dg.DefaultScheduleStatus.RUNNING
         return dg.ScheduleDefinition(
             name,

@@ -1,12 +1,23 @@
 """The `tracelake` command."""
 
 import sys
-from importlib import import_module
-from pkgutil import iter_modules
 
 import typer
 
-from tracelake import cli
+from tracelake.cli import (
+    compare,
+    conversations,
+    daemon,
+    demo,
+    events,
+    forget,
+    metrics,
+    patterns,
+    pipeline,
+    rejects,
+    serve,
+    status,
+)
 from tracelake.cli.options import say
 from tracelake.errors import TracelakeError, describe_failure, is_storage_failure
 
@@ -18,9 +29,10 @@ def describe() -> None:
     """Finds what keeps happening in your AI agent's traces."""
 
 
-for found in iter_modules(cli.__path__):
-    if found.name != "main" and hasattr(module := import_module(f"tracelake.cli.{found.name}"), "app"):
-        app.add_typer(module.app)
+_COMMANDS = (demo, pipeline, daemon, status, serve, compare, forget)
+_GROUPS = (patterns, conversations, events, metrics, rejects)
+for module in (*_COMMANDS, *_GROUPS):
+    app.add_typer(module.app)
 
 
 def main() -> None:

@@ -31,4 +31,4 @@ def retry(lake: LakeOption = None, inbox: InboxOption = None, now: NowOption = N
 
     workspace = open_workspace(lake, inbox, now, reads_inbox=True)
     report = execute(workspace, "retry_rejects").output_for_node("land_rejects")
-    print_summary(workspace.open(), {"land": report})
+    print_summary(workspace.open(), {"landing": report})

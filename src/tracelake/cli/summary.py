@@ -86,7 +86,7 @@ def _upkeep(run: Run, report: Report) -> Iterator[str]:
 
 
 _DESCRIBERS = {
-    "land": _landing,
+    "landing": _landing,
     "observe": _observing,
     "assign": _assigning,
     "cluster": _clustering,

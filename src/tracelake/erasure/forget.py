@@ -107,7 +107,11 @@ def _erasure_keys(subject: Subject, conversations: pl.DataFrame) -> pl.Series:
     projects = conversations.select("organization", "project").unique().rows()
     keys = [
         *conversations["conversation_key"],
-        *(user_key(*project, subject.id) for project in projects if subject.column == "user_id"),
+        *(
+            user_key(organization, project, subject.id)
+            for organization, project in projects
+            if subject.column == "user_id"
+        ),
         *map(mention_key, _ids(subject, conversations)),
     ]
     return pl.Series(keys, dtype=INT)
