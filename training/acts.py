@@ -17,10 +17,10 @@ from scipy import sparse
 from scipy.optimize import minimize
 from sklearn.model_selection import StratifiedKFold
 
-from tracelake.models.encoder import DEFAULT_MODEL
 from tracelake.observe.local.acts import CLOSE_READING_CHARACTERS, NEGATIVE, Scores, softmax, terms_of
 from tracelake.observe.local.sentences import clip, split_sentences
 from tracelake.observe.local.shipped import Arrays, pack_terms
+from tracelake.settings.patterns import DEFAULT_EMBEDDING_MODEL
 from training import WEIGHTS
 from training.chats import read_examples
 from training.datasets import read_set
@@ -96,7 +96,9 @@ def count_terms(texts: Sequence[str], terms: Sequence[str]) -> sparse.csr_array:
 
 
 def encoder_words() -> list[str]:
-    tokenizer = json.loads(Path(hf_hub_download(DEFAULT_MODEL, "tokenizer.json")).read_text("utf-8"))
+    tokenizer = json.loads(
+        Path(hf_hub_download(DEFAULT_EMBEDDING_MODEL, "tokenizer.json")).read_text("utf-8")
+    )
     return [word for word in tokenizer["model"]["vocab"] if word.isascii() and word.isalpha()]
 
 

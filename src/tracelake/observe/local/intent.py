@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from tracelake.observe.findings import MAX_PER_LENS, Finding
 from tracelake.observe.local.calls import Call
-from tracelake.observe.local.particulars import GAP, close_gaps, without_particulars
-from tracelake.observe.local.phrasing import request_summary, without_filler
+from tracelake.observe.local.causes import Cause
+from tracelake.observe.local.particulars import GAP, close_gaps, without_particulars, without_people
+from tracelake.observe.local.phrasing import bare_request, request_summary, without_filler
 from tracelake.observe.local.reading import Reading, Sentence
 from tracelake.observe.local.sentences import clip, name_words, overlap, split_sentences, stems, word_set
 
 _TOPIC_CHARACTERS = 220
+_SERVED_TOPIC_CHARACTERS = 70
 _ANOTHER = re.compile(
     r"\b(?:also|another|one (?:more|other|last)|additionally|as well|while you're|separately)\b", re.I
 )
@@ -21,6 +23,28 @@ _IDENTITY = re.compile(r"\b(?:my|the) [\w ]{0,20}(?:name|id|email|address|code|n
 _PROPER_NAME = re.compile(r"(?<=[a-z,] )(?!I\b)[A-Z][a-z]+(?:(?: (?:of|de|the|and))? [A-Z][a-z]+)*(?:'s)?")
 _PLACE_OR_PERSON = re.compile(r"\b(?:in|at|to|from|near|for|with|by|called|named) $")
 _TITLE = re.compile(r"""(?<!\w)(?:'[A-Z][^'\n]{3,80}'|"[A-Z][^"\n]{3,80}")(?!\w)""")
+_VAGUE = re.compile(
+    r"\b(?:(?:help|assistance|assist me|questions?|issues?|problems?|concerns?) (?:with|about|regarding)"
+    r"|(?:calling"
+    r"|reaching out) (?:about|regarding)|(?:some|a few|a|of) (?:changes?|modifications?|adjustments?|things)"
+    r"|looking at)\b(?! \w+ing\b(?<!upcoming)(?<!existing)(?<!pending))",
+    re.I,
+)
+_SAME_ACTION = tuple(
+    map(
+        stems,
+        (
+            "change update modify edit move switch upgrade downgrade reassign correct",
+            "book reserve schedule create add make",
+            "cancel delete remove",
+            "exchange swap replace",
+            "return refund",
+        ),
+    )
+)
+_PERSON_ARGUMENT = re.compile(
+    r"(?:first|last|full|customer|user|guest|renter|patient|contact)_?name|email|recipient"
+)
 _FREE_TEXT = {
     "query",
     "q",
@@ -83,10 +107,18 @@ def _main_request(reading: Reading, sentences: list[Sentence], *, resumed: bool)
     if not sentences:
         return None
     alone = len(reading.user_turns) == 1 and not resumed
+    # Whatever set the agent to work was said before it went to work.
+    work = next(
+        (call.position for call in reading.calls[:1] if not _is_all_purpose(call)), len(reading.turns)
+    )
+    sentences = [s for s in sentences if s.position < work] or sentences
     best = max(map(_wanting, sentences))
-    if not alone and best < (0.6 if resumed else 0.1 if reading.calls else 0.25):
+    if not alone and best < (0.6 if resumed else 0.0 if reading.calls else 0.25):
         return None
     lead = next(s for s in sentences if _wanting(s) >= min(0.4, 0.8 * best))
+    if _VAGUE.search(lead.text) and not alone:
+        plainer = (s for s in sentences if _wanting(s) > 0.7 and not _VAGUE.search(s.text))
+        lead = next((s for s in plainer if s.position >= lead.position), lead)
     message = [s for s in sentences if s.position == lead.position]
     chosen = [s for s in message if s is lead or _adds_to_request(s, alone=alone)]
     further = [at for at, s in enumerate(chosen) if at > chosen.index(lead) and _opens_another(s)]
@@ -97,7 +129,9 @@ def _adds_to_request(sentence: Sentence, *, alone: bool) -> bool:
     acts = sentence.acts
     if _IDENTITY.search(sentence.text) and acts["request"] < 0.5:
         return False
-    return acts["opening"] + acts["closing"] + acts["agree"] < 0.6 if alone else _wanting(sentence) >= 0.4
+    if alone:
+        return acts["opening"] + acts["closing"] + acts["agree"] < 0.6
+    return _wanting(sentence) >= 0.4 and not _VAGUE.search(sentence.text)
 
 
 def _opens_another(sentence: Sentence) -> bool:
@@ -111,6 +145,8 @@ def _is_further(reading: Reading, sentence: Sentence, known: list[Request]) -> b
     invited = any("else" in s.text and s.acts["courtesy"] > 0.5 for s in before)
     if not (_opens_another(sentence) or (invited and sentence.position > known[-1].position)):
         return False
+    if _VAGUE.search(sentence.text):
+        return False
     own = stems(sentence.text)
     return len(own) > 1 and all(overlap(own, stems(request.text)) < 0.5 for request in known)
 
@@ -118,63 +154,75 @@ def _is_further(reading: Reading, sentence: Sentence, known: list[Request]) -> b
 def intent_findings(reading: Reading, requests: list[Request]) -> list[Finding]:
     findings = []
     for request in requests:
+        is_main = request is requests[0]
         general = [text for s in request.sentences if (text := generalise(reading, without_filler(s.text)))]
-        if not general:
+        call = serving_call(reading, request) if is_main else None
+        action = " ".join(dict.fromkeys(name_words(call.name[:80]))).capitalize() if call else None
+        if call and (not general or max(map(_wanting, request.sentences)) < 0.2):
+            summary, topic = f"The user never stated a request outright; it led to {call.title}.", action
+        elif general:
+            summary, topic = request_summary(general), clip(bare_request(general), _TOPIC_CHARACTERS)
+            topic = f"{action}: {clip(topic, _SERVED_TOPIC_CHARACTERS)}" if action else topic
+        else:
             continue
-        topic = clip(" ".join(general), _TOPIC_CHARACTERS)
-        if action := serving_call(reading, request, main=request is requests[0]):
-            topic = f"{' '.join(name_words(action.name)).capitalize()}: {topic}"
-        label = "request" if request is requests[0] else "further_request"
+        label = "request" if is_main else "further_request"
         evidence = reading.spans(request.position)
         findings.append(
-            Finding(
-                "user_intent",
-                label,
-                request_summary(general),
-                "low",
-                request.confidence,
-                evidence,
-                topic=topic,
-            )
+            Finding("user_intent", label, summary, "low", request.confidence, evidence, topic=topic)
         )
     return findings
 
 
 def generalise(reading: Reading, text: str) -> str:
     """What the agent passed to a tool as a value is a particular: a city, a title, a person."""
-    values = {
-        value
-        for call in reading.calls[:30]
-        for name, value in call.arguments
-        if name.lower() not in _FREE_TEXT and len(value) > 2 and value[0].isupper() and value in text
-    }
-    text = without_particulars(_TITLE.sub(GAP, text) if reading.calls else text, values)
+    values, people, lowered = set(), set(), text.lower()
+    for call in reading.calls[:30]:
+        for name, value in call.arguments:
+            if _PERSON_ARGUMENT.search(name.lower()) and not name.lower().endswith("id"):
+                parts = re.split(r"[ .]", value.partition("@")[0].lower())
+                people |= {part for part in parts if len(part) > 2 and part in lowered and stems(part)}
+            elif (
+                value[0].isupper() and len(value) > 2 and value in text[1:] and name.lower() not in _FREE_TEXT
+            ):
+                values.add(value)
+    if reading.calls:
+        text = _TITLE.sub(GAP, text)
+    text = without_particulars(without_people(without_particulars(text), sorted(people)), values)
     if reading.calls:
         text = _PROPER_NAME.sub(lambda m: GAP if _PLACE_OR_PERSON.search(text, 0, m.start()) else m[0], text)
     general = close_gaps(text)
     return general if any(map(str.isalpha, general)) else ""
 
 
-def serving_call(reading: Reading, request: Request, *, main: bool) -> Call | None:
+def serving_call(reading: Reading, request: Request) -> Call | None:
     """The call that says what a request was about. Identity checks and all-purpose tools say nothing."""
-    asked = stems(request.text)
+    if len(reading.user_turns) == 1:
+        return None  # The user said it all at once, and nobody put the agent right.
     calls = [
         call
         for call in reading.calls[:60]
         if call.position > request.position
         and call.kind not in ("code", "handoff")
-        and call.cause is None
-        and (call.kind == "write" or not _ALL_PURPOSE.intersection(name_words(call.name)))
+        and call.cause is not Cause.UNKNOWN_TOOL
         and stems(" ".join(name_words(call.name)))
     ]
-    searches = [call for call in calls if call.kind != "read" or not _fetches_record(call)]
-    if main and searches and searches[0] is calls[0] and len(reading.user_turns) > 1:
-        return searches[0]
-    named = [
-        call for call in searches if call.kind == "write" and asked & stems(" ".join(name_words(call.name)))
+    telling = [call for call in calls if call.kind == "write" or not _is_all_purpose(call)]
+    if telling and telling[0] is calls[0]:
+        return telling[0]
+    asked = stems(request.text)
+    verbs = asked.union(*(family for family in _SAME_ACTION if family & asked))
+    named = {call: stems(" ".join(name_words(call.name))) for call in telling if call.kind == "write"}
+    fitting = [
+        call
+        for call, name in named.items()
+        if name & verbs and len(name & verbs - asked) <= len(name & asked)
     ]
-    return max(named, key=lambda call: len(asked & stems(" ".join(name_words(call.name)))), default=None)
+    return max(fitting, key=lambda call: len(named[call] & asked), default=None)
 
 
-def _fetches_record(call: Call) -> bool:
-    return all(name.lower().endswith(("id", "number", "email", "reference")) for name, _ in call.arguments)
+def _is_all_purpose(call: Call) -> bool:
+    parts = name_words(call.name)
+    fetches_record = call.kind == "read" and all(
+        name.lower().endswith(("id", "number", "email", "reference")) for name, _ in call.arguments
+    )
+    return fetches_record or not _ALL_PURPOSE.isdisjoint(parts) or (call.kind == "read" and len(parts) == 1)

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 
 from tracelake.observe.local.sentences import clip
+from tracelake.observe.local.shipped import load_weights, unpack_terms
 
-GAP = "\u2026"
-"""Stands where a name, id, date or amount was."""
+GAP = "\ue000"
+"""Stands where an id, date, place or title was, until `close_gaps`."""
 
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
@@ -16,43 +18,80 @@ _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
 _CONTACT = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|\b(?:https?://|www\.)\S*[\w/]")
 _ADDRESS = re.compile(
     r"\b\d{1,5}\w? (?:[A-Za-z]+ ){1,3}(?i:street|st|avenue|ave|road|rd|drive|dr|lane|ln|boulevard|blvd|way"
-    r"|court|place|terrace)\b(?:,? (?:[A-Z][\w-]+|\d+)\b){0,8}"
+    r"|court|place|terrace)\b(?:,? (?:(?!I\b)[A-Z][\w-]+|\d+)\b){0,8}"
 )
 _DATE = re.compile(
     rf"\b(?:{_MONTH}\.? (?:the )?{_DAY}|(?:the )?{_DAY} (?:of )?(?:{_MONTH}|(?:this"
     rf"|next) month))\b(?:,? \d{{4}})?"
-    r"|\b(?:(?:next|this|last) )?(?:mon|tues|wednes|thurs|fri|satur|sun)day\b(?: (?:next|this) week)?"
-    r"|\b\d{1,2}(?::\d\d)? ?(?:[ap]\.?m\b|o'clock)",
+    r"|\b\d{1,2}(?::\d\d)? ?(?:[ap]m\b|[ap]\.m\.|o'clock)",
     re.I,
 )
-_MONEY = re.compile(r"[$\u00a3\u20ac\u00a5] ?\d(?:[\d,.]*\d)?k?|\b\d(?:[\d,.]{0,15}\d)? ?[$\u00a3\u20ac]")
-_TOKEN = re.compile(r"#?[A-Za-z0-9_]+(?:[-./:,][A-Za-z0-9_]+)*")
-_TERM = re.compile(r"[23][A-Za-z]{1,2}|[A-Za-z]{1,5}\d|401k|[45][gGkK]|[iI]18n", re.A)
-"""Words that hold a digit and are no id: 2FA, S3, mp3."""
+_WEEKDAY = re.compile(
+    r"\b(?:(?:next|this|last|every) )?(?:mon|tues|wednes|thurs|fri|satur|sun)day\b(?: (?:next|this) week)?",
+    re.I,
+)
+_MONEY = re.compile(
+    r"[$\u00a3\u20ac\u00a5] ?\d(?:[\d,.]{0,15}\d)?k?\b"
+    r"|\b\d(?:[\d,.]{0,15}\d)? ?(?:[$\u00a3\u20ac]|(?:dollars?|euros?|pounds?|usd|eur|gbp)\b)",
+    re.I,
+)
+_COUNT = re.compile(r"(?<![\w#.:/-])(?<!\ba )(?<!\ban )\d{1,3}(?:\.\d+)?(?= [a-z]{2,20}[^su\W]s\b| people\b)")
+_TOKEN = re.compile(r"#?[A-Za-z0-9_]+(?:[-./:,][A-Za-z0-9_]+)*%?")
+_TERM = re.compile(r"[23][A-Za-z]{1,2}|[A-Za-z]{1,5}\d|[a-z]{3,8}(?:8|16|32|64)|401k|[45][gGkK]|[iI]18n")
+"""Words that hold a digit and are no id: 2FA, S3, float16."""
 _DIGIT = re.compile(r"\d")
-_NAMED = re.compile(
-    r"\b((?i:my name is|my name's|name is|named|under the name)|(?:Dr|Mr|Mrs|Ms|Prof)\b\.?)"
-    r" [^\W\d_][\w'-]*(?: [A-Z][a-z][\w'-]*){0,2}"
+_TITLED = re.compile(r"\b(?:the )?(Dr|Mr|Mrs|Ms|Prof)\b\.? [^\W\d_][\w'-]*(?: [A-Z][a-z][\w'-]*)?")
+_INTRODUCED = re.compile(r"\b(?i:my name is|my name's|under the name) [\w'-]+(?: [A-Z][a-z][\w'-]*){0,2}")
+_MAYBE_PERSON = re.compile(
+    r"\b[A-Z][a-z]{2,}(?: [A-Z][a-z]+\b)?|(?:(?<=\bto )|(?<=\bfor )|(?<=\bwith |\bfrom |\bmeet |\bcall "
+    r"|\btell ))[a-z]{3,}"
 )
 _QUOTED = re.compile(r"""(?<!\w)(?:'[^'\n]{1,120}'|"[^"\n]{1,120}")(?!\w)""")
 _PATH = re.compile(r"(?<![\w/])(?:/[\w.-]+){2,}/?")
-_GAPS = re.compile(rf"{GAP}(?:'s)?(?:(?:[ ,-]|\band\b)*{GAP})*")
-_LEAD_IN = re.compile(
-    rf"\(\s*{GAP}\s*\)|(?:\b(?:on|at|in|for|from|to|by|of|with|near|around|about|between|called|named|"
-    rf"titled|number|id|the|an?) ){{0,3}}{GAP}",
+_GAPS = re.compile(rf"{GAP}(?:'s)?(?:(?:[ ,-]|\band\b){{0,6}}{GAP})*")
+_LINKS = "on|at|in|for|from|to|by|of|with|near|around|about|between|after|before|since|until|than|called|named|titled"
+_DANGLING_GAP = re.compile(
+    rf"(?:\b(?:{_LINKS}|number|id|the|an?|is|and):? ){{0,3}}{GAP}"
+    rf"(?=\s*(?:$|[^\w\s]|(?:{_LINKS}|and|but|or|so|because|if|that|which|please|i|is|was|has)\b))",
     re.I,
 )
+_HOLLOW = re.compile(r"\((?:e\.g\.|[\w ]{0,20} )?\W{0,4}(?<=[ (])\)|`\s*`|\[\s*\]")
 _LOOSE_PUNCTUATION = re.compile(r" (?=[,.;:!?](?:\s|$))|[,:](?= ?[,.!?])")
 
 
+@cache
+def _names() -> frozenset[str]:
+    return frozenset(unpack_terms(load_weights("names")["names"]))
+
+
+def without_people(text: str, known: Iterable[str] = ()) -> str:
+    """`known` are names that the conversation itself gives away."""
+    text = _TITLED.sub(
+        lambda found: "the doctor" if found[1] == "Dr" else "someone", _INTRODUCED.sub(GAP, text)
+    )
+    for name in known:
+        text = re.sub(rf"(?<![\w.@]){re.escape(name)}(?![\w@]|\.\w)", "someone", text, flags=re.I)
+
+    def anonymous(found: re.Match[str]) -> str:
+        first, _, second = found[0].partition(" ")
+        if first.lower() in _names():
+            return "someone"
+        return f"{first} someone" if second.lower() in _names() else found[0]
+
+    return re.sub(r"someone(?: someone)+", "someone", _MAYBE_PERSON.sub(anonymous, text))
+
+
 def without_particulars(text: str, values: Iterable[str] = ()) -> str:
-    """A sentence with gaps for contacts, addresses, dates, amounts, ids, stated names and `values`."""
+    """Leaves gaps for contacts, addresses, dates, amounts, ids and `values`."""
     if "@" in text or "//" in text or "www." in text:
         text = _CONTACT.sub(GAP, text)
-    text = _NAMED.sub(lambda found: "the doctor" if found[1].startswith("Dr") else GAP, text)
-    text = _DATE.sub(GAP, text)
+    text = _WEEKDAY.sub(GAP, text)
     if _DIGIT.search(text):
-        text = _MONEY.sub("money", _ADDRESS.sub(GAP, text))
+        text = _ADDRESS.sub(GAP, _DATE.sub(GAP, text))
+        text = _MONEY.sub(
+            lambda found: GAP if re.search(r"\b(?:an?|the|my) $", text[: found.start()]) else "money", text
+        )
+        text = _COUNT.sub("several", text)
     lowered = text.lower()
     for value in sorted({value for value in values if value.lower() in lowered}, key=lambda v: (-len(v), v)):
         text = re.sub(rf"""["']?(?<!\w){re.escape(value)}(?!\w)["']?""", GAP, text, flags=re.I)
@@ -66,15 +105,20 @@ def _gap_for_id(token: re.Match[str]) -> str:
 
 
 def close_gaps(text: str) -> str:
-    """Drops each gap with the words that led to it: "a flight to … on …" gives "a flight"."""
-    closed = " ".join(_LEAD_IN.sub(" ", text).split())
-    return _LOOSE_PUNCTUATION.sub("", closed).strip(" ,;:")
+    """Drops each gap, and the words that led only to it: "a flight to _ on _" gives "a flight"."""
+    if GAP in text:
+        text = _HOLLOW.sub("", _DANGLING_GAP.sub(" ", text).replace(GAP, " "))
+    return _LOOSE_PUNCTUATION.sub("", " ".join(text.split())).strip(" ,;:")
 
 
 def error_gist(message: str, values: Iterable[str] = ()) -> str:
     """An error's first sentence, in the words that every occurrence of it shares."""
-    first = re.split(r"(?<=[a-z\d]{2}\.) (?=[A-Z])|\n|; ", message.strip()[:400], maxsplit=1)[0]
+    first = re.split(r"(?<=[a-z\d]{2}\.) (?=[A-Z])|\n|; |(?<= one of)\b", message.strip()[:400], maxsplit=1)[
+        0
+    ]
     general = without_particulars(_PATH.sub(GAP, _QUOTED.sub(GAP, first)), values)
-    gist = _LOOSE_PUNCTUATION.sub("", " ".join(general.replace(GAP, " ").replace("`", "").split()))
-    gist = clip(gist.replace("( )", "").strip(" .,:;!-"), 110)
+    # A figure is part of the message's grammar, so its place is kept.
+    general = re.sub(rf"\b(is|paid|got|than|of|at) {GAP}", r"\1 N", general.replace(" several ", " "))
+    gist = clip(close_gaps(general).replace("`", "").strip(" .,:;!-"), 110)
+    gist = re.sub(r" one of$", " one of the allowed values", gist)
     return gist if gist[1:2].isupper() else gist[:1].lower() + gist[1:]

@@ -29,6 +29,10 @@ _WISH = re.compile(
     re.I,
 )
 _ORDER = re.compile(r"(?:(?:can|could|would|will) you (?:please |also |kindly )*|please,? )(?=\w)", re.I)
+_POLITE_OPENING = re.compile(
+    rf"^(?:{_WISH.pattern}to |{_ORDER.pattern})(?:(?:help|assist) (?:me )?(?:to |with )?|know (?=wh|how))?",
+    re.I,
+)
 _COMMANDS = word_set(
     "add book buy cancel change check close create delete find fix forward get give help list look make move "
     "play "
@@ -51,13 +55,18 @@ def without_filler(sentence: str) -> str:
     return _SIGN_OFF.sub("", core).strip()
 
 
+def bare_request(sentences: list[str]) -> str:
+    """Without "I would like to" and "can you help me", which say nothing of what is wanted."""
+    bare = [_POLITE_OPENING.sub("", sentence) or sentence for sentence in sentences]
+    return " ".join(sentence[:1].upper() + sentence[1:] for sentence in bare)
+
+
 def request_summary(sentences: list[str]) -> str:
-    for sentence in sentences:
-        if wish := _WISH.match(sentence):
-            rest = sentence[wish.end() :]
-            if rest and not re.search(r"\byou\b", rest):
-                return f"The user wanted {_reported(rest.removeprefix('for '))}."
     first = sentences[0]
+    if (wish := _WISH.match(first)) and len(" ".join(sentences)) - len(first) < 1.5 * len(first):
+        rest = first[wish.end() :]
+        if rest and not re.search(r"\byou\b|^at\b", rest):
+            return f"The user wanted {_reported(rest.removeprefix('for '))}."
     order = _ORDER.match(first)
     if len(sentences) == 1 and (order or first.partition(" ")[0].lower() in _COMMANDS):
         rest = _reported(first[order.end() if order else 0 :])
