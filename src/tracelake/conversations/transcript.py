@@ -1,5 +1,6 @@
 """A conversation's spans as turns, each shown once."""
 
+from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -12,6 +13,8 @@ from tracelake.conversations.steps import Step, read_steps
 
 SPAN_ORDER = ("start_time", "source_file", "source_index", "record_key")
 """Ties in time keep file and line order."""
+
+_DOCUMENT_TEXT = ("content", "page_content", "text")
 
 Role = Literal["system", "user", "agent", "thought", "tool", "error"]
 
@@ -49,7 +52,10 @@ class _Transcriber:
     def __init__(self) -> None:
         self._history = History()
         self._calls: dict[str | None, Item] = {}
+        self._awaited: dict[str | None, deque[Item]] = defaultdict(deque)
+        """Calls without an id, by tool, until their results come."""
         self._shown_calls: set[str] = set()
+        self._spanned_tools: set[str | None] = set()
         self._unjoined_tools: set[str | None] = set()
         """Tools whose spans have no call id, so that messages can be matched to them only by name."""
         self._last: Turn | None = None
@@ -80,6 +86,7 @@ class _Transcriber:
                 if item.call_id:
                     (self._calls if item.kind == "call" else self._results).setdefault(item.call_id, item)
             if step.span["type"] == "tool_call":
+                self._spanned_tools.add(step.span["gen_ai.tool.name"])
                 if call_id := step.span.get("gen_ai.tool.call.id"):
                     self._shown_calls.add(call_id)
                 else:
@@ -114,6 +121,9 @@ class _Transcriber:
     def _add(self, role: Role, span: SpanRow, text: str, **details: Any) -> None:
         time = max(span["start_time"], self._turns[-1].time) if self._turns else span["start_time"]
         self._turns.append(turn := Turn(role, span["span_id"], time, text, **details))
+        if role == "system" and len(self._turns) == 2 and self._turns[0].role == "user":
+            # It is logged with the first model call, but was in force before the user spoke.
+            self._turns[:] = replace(turn, time=self._turns[0].time), self._turns[0]
         if role in ("user", "agent", "tool"):
             self._last = turn
         if role == "user":
@@ -137,9 +147,12 @@ class _Transcriber:
                 self._asked_in = context
             elif item.kind == "assistant" and not self._agent_spoke_last() and (continues or not self._typed):
                 self._add("agent", span, item.text)
+            elif item.kind == "call" and item.call_id is None:
+                self._awaited[item.tool].append(item)
             elif item.kind == "result":
-                call = self._calls.get(item.call_id) or Item("call", tool=item.tool, call_id=item.call_id)
-                self._tool_without_span(span, call, item)
+                awaited = None if item.call_id else self._awaited[item.tool]
+                call = awaited.popleft() if awaited else self._calls.get(item.call_id)
+                self._tool_without_span(span, call or Item("call", "", item.call_id, item.tool), item)
 
     def _agent_spoke_last(self) -> bool:
         return self._last is not None and self._last.role == "agent"
@@ -172,7 +185,9 @@ class _Transcriber:
             if item.kind == "assistant" and step.ending and said in self._said:
                 continue
             self._history.add(item)
-            if item.kind == "call":
+            if item.kind == "call" and item.call_id is None:
+                self._awaited[item.tool].append(item)
+            elif item.kind == "call":
                 self._tool_without_span(span, item, self._results.get(item.call_id))
             elif item.kind == "reasoning" or (item.kind == "assistant" and span.get("inside_tool")):
                 self._add("thought", span, item.text)
@@ -205,9 +220,8 @@ class _Transcriber:
         )
 
     def _tool_without_span(self, span: SpanRow, call: Item, result: Item | None) -> None:
-        if call.call_id in self._shown_calls or (call.call_id is None and result is None):
-            return
-        if call.tool in self._unjoined_tools or (call.tool is None and self._unjoined_tools):
+        by_name = self._unjoined_tools if call.call_id else self._spanned_tools
+        if call.call_id in self._shown_calls or call.tool in by_name or (call.tool is None and by_name):
             return
         if call.call_id:
             self._shown_calls.add(call.call_id)
@@ -257,6 +271,10 @@ def _documents(context: str | None) -> tuple[str, ...] | None:
     if found is None:
         return None
     return tuple(
-        as_words(each.get("content", each.get("text", each)) if type(each) is dict else each)
+        as_words(
+            next((each[name] for name in _DOCUMENT_TEXT if name in each), each)
+            if type(each) is dict
+            else each
+        )
         for each in (found if type(found) is list else [found])
     )

@@ -1,6 +1,7 @@
 """What landing refuses to take on. docs/formats.md states these."""
 
 MAX_RECORD_BYTES = 64 * 2**20
+MAX_REQUEST_BYTES = 32 * 2**20
 MAX_DEPTH = 128
 MAX_PARQUET_BYTES = 512 * 2**20
 

@@ -15,6 +15,7 @@ _CALLS = ("tool_call", "tool-call", "tool_use", "server_tool_use", "function_cal
 _RESULTS = ("tool_call_response", "tool-result", "tool_result", "function_call_output")
 _REASONING = ("reasoning", "thinking", "redacted_thinking")
 _CALL_IDS = ("call_id", "tool_call_id", "tool_use_id", "toolUseId", "toolCallId", "id")
+_TEXT_BLOCK_KEYS = {"type", "text", "annotations", "cache_control"}
 _SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction")
 _FINISH = ("finish_reason", "stop_reason", "finishReason", "stopReason")
 _QUESTIONS = ("input", "prompt", "query", "question", "message", "new_message", "user_input", "text")
@@ -51,8 +52,10 @@ def read_output(value: Any) -> list[Json]:
     inner = first(value, "message", "content")
     if type(inner) is dict:
         messages = read_messages(inner, "assistant")
-    elif _role(value) or inner is not None or value.get("tool_calls"):
+    elif _role(value):
         messages = read_messages(value, "assistant")
+    elif inner is not None or value.get("tool_calls"):
+        messages = read_messages(value | {"role": "assistant", "content": inner}, "assistant")
     else:
         messages = read_output(first(value, *_ANSWERS))
     reason = first(value | as_object(value.get("generation_info")), *_FINISH)
@@ -87,14 +90,13 @@ def text_of(content: Any) -> str | None:
     """A tool's result, without the wrapping of a list of text blocks."""
     if type(content) is dict and content.keys() == {"type", "value"}:
         content = content["value"]
-    if (
-        type(content) is list
-        and content
-        and all(type(block) is dict and "text" in block for block in content)
-    ):
-        if all(block.keys() <= {"type", "text", "annotations", "cache_control"} for block in content):
-            return "\n".join(as_text(block["text"]) or "" for block in content)
+    if type(content) is list and content and all(map(_is_text_block, content)):
+        return "\n".join(as_text(block["text"]) or "" for block in content)
     return as_text(content)
+
+
+def _is_text_block(block: Any) -> bool:
+    return type(block) is dict and "text" in block and block.keys() <= _TEXT_BLOCK_KEYS
 
 
 def _role(message: Json) -> str | None:
@@ -113,11 +115,11 @@ def _message(message: Any, default_role: str) -> Json:
     if type(message) is not dict:
         return {"role": default_role, "parts": list(_parts(message))}
     role = _role(message)
-    if role is None and message.keys().isdisjoint(("parts", "tool_calls", "kwargs")):
-        if "type" in message or "content" not in message:  # A lone part, as in OpenAI's Responses API.
-            parts = list(_parts(message))
-            by_kind = {"tool_call": "assistant", "reasoning": "assistant", "tool_call_response": "tool"}
-            return {"role": by_kind.get(parts[0]["type"], default_role) if parts else "tool", "parts": parts}
+    has_parts = not message.keys().isdisjoint(("parts", "tool_calls", "kwargs"))
+    if role is None and not has_parts and ("type" in message or "content" not in message):
+        part = _part(message)  # It stands alone, as in OpenAI's Responses API.
+        by_kind = {"tool_call": "assistant", "reasoning": "assistant", "tool_call_response": "tool"}
+        return {"role": by_kind.get(part["type"], default_role), "parts": [part]}
     message = as_object(message.get("kwargs")) or as_object(message.get("data")) or message
     content = first(message, "parts", "content", "contents", "text", "refusal")
     parts = list(_parts(content))

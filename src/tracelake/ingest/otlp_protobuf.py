@@ -29,6 +29,15 @@ def decode_request(message: bytes, signal: str | None = None) -> Json:
     raise BadRecord("The OTLP protobuf message is damaged or cut short")
 
 
+def encode_response(answer: Json, signal: str) -> bytes:
+    from google.protobuf.json_format import ParseDict
+    from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+    from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+    response = ExportTraceServiceResponse() if signal == "traces" else ExportLogsServiceResponse()
+    return bytes(ParseDict(answer, response).SerializeToString())
+
+
 def _parse(kind: Any, message: bytes) -> Any:
     try:
         return kind.FromString(message)

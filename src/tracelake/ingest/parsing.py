@@ -12,6 +12,8 @@ from tracelake.ingest.attribution import Attribution
 from tracelake.ingest.containers import Block, Source
 from tracelake.ingest.framing import find_records
 from tracelake.ingest.limits import MAX_RECORD_BYTES
+from tracelake.ingest.parts import join_parts
+from tracelake.ingest.prices import with_list_prices
 from tracelake.ingest.readers import NATIVE, UNSUPPORTED, Format, Reading, recognise
 from tracelake.ingest.readers.native import EVENT_TYPES, NativeSpans, tidy
 from tracelake.ingest.readers.native_events import read_event
@@ -170,15 +172,19 @@ class Parser:
             }
         )
 
+    def count_records(self) -> int:
+        return len(self._native) + sum(map(len, self._records.values()))
+
     def finish(self) -> Parsed:
         parsed = {
             table.name: self._complete(table, kind, _to_frame(table, self._records[kind]))
             for kind, table in _TABLES.items()
         }
+        parsed[SPANS.name] = join_parts(parsed[SPANS.name])
         if len(self._native):
             self.formats[NATIVE.name] += len(self._native)
             native = self._complete(SPANS, NativeSpans, self._native.to_frame())
-            parsed[SPANS.name] = pl.concat([native, parsed[SPANS.name]]) if self._records[Span] else native
+            parsed[SPANS.name] = pl.concat([with_list_prices(native), parsed[SPANS.name]])
         return parsed | {REJECTS.name: REJECTS.frame(self.rejects)}
 
     def _complete(self, table: Table, kind: object, rows: pl.DataFrame | None) -> pl.DataFrame:

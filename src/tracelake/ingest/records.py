@@ -8,9 +8,9 @@ SpanType = Literal["user_message", "agent_response", "llm_call", "tool_call", "e
 
 
 class Record(Struct, kw_only=True, omit_defaults=True, gc=False):
-    record_key: int
-    organization: str
-    project: str
+    record_key: int | None = None
+    organization: str | None = None
+    project: str | None = None
     conversation_id: str | None = None
     time: int | None = None
     """Microseconds since the epoch. None takes the file's time."""

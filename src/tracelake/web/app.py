@@ -9,7 +9,7 @@ from tracelake.lake import Lake
 from tracelake.query.database import limit_queries
 from tracelake.settings import Settings
 from tracelake.web.access import Keyring, SignIn
-from tracelake.web.api import conversations, events, metrics, runtimes
+from tracelake.web.api import conversations, events, metrics, receivers, runtimes
 from tracelake.web.failures import add_failure_handlers
 
 
@@ -36,6 +36,6 @@ def create_app(settings: Settings) -> FastAPI:
         """Answers while the server is up. It needs no token."""
         return {"status": "ok"}
 
-    for routes in (metrics, events, conversations, runtimes):
+    for routes in (metrics, events, conversations, runtimes, receivers):
         app.include_router(routes.router)
     return app

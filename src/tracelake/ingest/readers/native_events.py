@@ -29,8 +29,7 @@ def read_event(trace: Json, attribution: Attribution) -> Feedback | Judgement:
     if type(fields) is not dict:
         raise BadRecord(f"`{kind}` must be an object")
     common: Json = owner | {
-        "record_key": key,
-        "event_id": as_name(take(fields, "eventId")) or key_as_id(key),
+        **identify(as_name(take(fields, "eventId")), key, owner),
         "trace_id": trace.pop("traceId"),
         "span_id": as_name(take(fields, "spanId")),
         "conversation_id": trace.pop("sessionId"),
@@ -40,6 +39,13 @@ def read_event(trace: Json, attribution: Attribution) -> Feedback | Judgement:
     event = read_feedback(fields, common) if kind == "feedback" else read_judgement(fields, common)
     event.attributes = as_json({name: rest for name, rest in trace.items() if rest or name != kind} or None)
     return event
+
+
+def identify(event_id: str | None, key: int, owner: Json) -> Json:
+    """An event with an id is a duplicate when that repeats, and one without when its content does."""
+    if event_id:
+        key = content_key([owner["organization"], owner["project"], event_id])
+    return {"record_key": key, "event_id": event_id or key_as_id(key)}
 
 
 def read_feedback(fields: Json, common: Json) -> Feedback:
