@@ -57,10 +57,11 @@ class LlmObserver:
 
 
 def _is_sure(findings: Sequence[Finding], sure_from: float) -> bool:
-    """Sure of the outcome, and of every feeling or fault being there or not."""
+    """Sure of the outcome, and of every fault or ill feeling being there or not. A doubtful thanks can pass."""
     outcome = max((f.confidence for f in findings if f.lens == "task_resolution"), default=0)
-    others = (f.confidence for f in findings if f.lens not in ("user_intent", "task_resolution"))
-    return outcome >= sure_from and all(max(chance, 1 - chance) >= sure_from for chance in others)
+    faults = ("agent_struggle", "environment_issue")
+    troubles = (f.confidence for f in findings if f.lens in faults or f.sentiment == "negative")
+    return outcome >= sure_from and all(max(chance, 1 - chance) >= sure_from for chance in troubles)
 
 
 def _as_lead(finding: Finding, shown: Excerpt) -> dict[str, object]:
