@@ -57,7 +57,7 @@ class LlmObserver:
 
 
 def _is_sure(findings: Sequence[Finding], sure_from: float) -> bool:
-    """Sure of the outcome, and of every fault or ill feeling being there or not. A doubtful thanks can pass."""
+    """Sure of the outcome, and of each fault or ill feeling being there or not. Thanks don't matter."""
     outcome = max((f.confidence for f in findings if f.lens == "task_resolution"), default=0)
     faults = ("agent_struggle", "environment_issue")
     troubles = (f.confidence for f in findings if f.lens in faults or f.sentiment == "negative")

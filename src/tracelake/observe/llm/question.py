@@ -28,13 +28,14 @@ request, the main one the most confident. Label: request.
 not or did not do it) or abandoned (the user left). Believe tool results over the agent's claims.
 - user_sentiment: a feeling shown toward the agent and what set it off, with `sentiment`: positive or \
 negative. Describing a problem is not anger, and a routine thanks is not worth a note.
-- agent_struggle: the agent's own mistakes. Labels: loop, asked_again, user_correction, invalid_arguments, \
-unknown_tool, wrong_tool, empty_output, truncated_output, malformed_output, unsupported_claim, \
-false_success. Check each claim against the tool results and the retrieved context, and each tool against \
-what the request needed. Steps that make progress are no loop.
+- agent_struggle: the agent's own mistakes. Labels: loop, repeated_reply, asked_again, user_correction, \
+not_understood, invalid_arguments, invalid_code, unknown_tool, wrong_tool, empty_output, truncated_output, \
+malformed_output, step_limit, unsupported_claim, false_success. Check each claim against the tool results \
+and the retrieved context, and each tool against what the request needed. Steps that make progress are no \
+loop.
 - environment_issue: failures of tools, providers or data that the agent did not cause. Labels: \
-tool_call_failed, provider_error, rate_limited, timeout, auth_error, context_overflow, empty_retrieval. \
-Talk about an error is not an error.
+tool_call_failed, provider_api_error, rate_limit_error, auth_error, timeout_error, context_overflow, \
+application_error, empty_retrieval. Talk about an error is not an error.
 
 Each note has:
 - evidence: the numbers of the turns that show it, the most telling first.
