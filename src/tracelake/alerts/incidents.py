@@ -24,7 +24,7 @@ def update_alerts(
 ) -> pl.DataFrame:
     """The rows of `alerts` as they should be at `now`."""
     rows = alerts.to_dicts()
-    for traffic in by_cohort(recent):
+    for traffic in by_cohort(recent, now):
         own = [row for row in rows if all(row[name] == traffic.cohort[name] for name in COHORT)]
         rows += _watch(traffic, own, now, settings)
     for row in rows:
@@ -35,13 +35,13 @@ def update_alerts(
 
 def _watch(traffic: Traffic, alerts: list[Alert], now: datetime, settings: AlertSettings) -> list[Alert]:
     """Updates a cohort's alerts in place, and returns its new ones."""
-    usable = traffic.after(now - HISTORY)
+    usable = traffic.ended_after(now - HISTORY)
     for alert in alerts:
         if alert["status"] == "open" and _has_recovered(traffic, alert, now, settings):
             alert |= {"status": "recovered", "closed_at": now}
         # A spike that is over must not be raised again, nor raise the baseline for the next one.
         if alert["status"] == "recovered":
-            usable &= ~traffic.after(alert["since"] - timedelta(seconds=1)) | traffic.after(
+            usable &= ~traffic.ended_after(alert["since"] - timedelta(seconds=1)) | traffic.started_after(
                 alert["closed_at"]
             )
     still_open = [alert for alert in alerts if alert["status"] == "open"]
@@ -66,11 +66,11 @@ def _explains(traffic: Traffic, alert: Alert, spike: Spike) -> bool:
 
 def _has_recovered(traffic: Traffic, alert: Alert, now: datetime, settings: AlertSettings) -> bool:
     baseline = alert["baseline_affected"], alert["baseline_conversations"]
-    during = traffic.after(alert["since"] - timedelta(seconds=1))
+    during = traffic.complete & traffic.ended_after(alert["since"] - timedelta(seconds=1))
     for length in WINDOWS:
         if now - length < alert["raised_at"]:
             break
-        latest = traffic.after(now - length)
+        latest = traffic.complete & traffic.ended_after(now - length)
         counts = traffic.count(alert["signal"], latest)
         if rise(*counts, *baseline, settings.min_ratio) > z_score(0.05):
             continue
@@ -82,8 +82,8 @@ def _has_recovered(traffic: Traffic, alert: Alert, now: datetime, settings: Aler
 
 
 def _new_alert(traffic: Traffic, spike: Spike, now: datetime) -> Alert:
-    affected = spike.among & traffic.having(spike.signal)
-    commit = traffic.commits.filter(affected).mode().sort(nulls_last=True)[0]
+    affected = traffic.having(spike.signal, spike.among)
+    commit = next(iter(traffic.commits.filter(affected).drop_nulls().mode().sort()), None)
     (hits, total), (usual_hits, usual_total) = spike.counts, spike.baseline
     place = " / ".join(filter(None, traffic.cohort.values())).removeprefix("default / ")
     description = (
@@ -98,7 +98,7 @@ def _new_alert(traffic: Traffic, spike: Spike, now: datetime) -> Alert:
         "related_signals": [],
         "description": f"{description} Commit: {commit}." if commit else description,
         "recipe_git_commit_sha": commit,
-        "since": traffic.first_time(affected),
+        "since": traffic.first_end(affected),
         "affected": hits,
         "conversations": total,
         "baseline_affected": usual_hits,

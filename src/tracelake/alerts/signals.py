@@ -30,7 +30,7 @@ _MAX_NAME_LENGTH = 64
 @dataclass(frozen=True)
 class Recent:
     segments: pl.DataFrame
-    """One row a segment, with its cohort, times and commit. `observer` is null until it is analysed."""
+    """One row a segment, with its cohort, times and sole commit. `observer` is null until it is analysed."""
     signals: pl.DataFrame
     """`segment_id` and `signal`."""
 
@@ -58,7 +58,7 @@ def read_recent(lake: Snapshot, now: datetime, history: timedelta = HISTORY) -> 
         .join(queued, ["conversation_key", "started_at"], how="left")
         .select(
             *(*COHORT, "conversation_key", "segment_id", "started_at", "last_activity_at"),
-            commit="recipe_git_commit_sha",
+            commit=pl.when(commit_count=1).then("recipe_git_commit_sha"),
             observer=pl.when(observed).then("observer"),
         )
         .collect()

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from tracelake.alerts.traffic import Mask, Traffic
+from tracelake.conversations.status import QUIET_PERIOD
 from tracelake.rates import rise, z_score
 from tracelake.settings.alerts import AlertSettings
 
@@ -38,40 +39,46 @@ class Spike:
     score: float
 
 
+@dataclass(frozen=True)
+class _Stretch:
+    words: str
+    recent: Mask
+    before: Mask
+    p: float
+
+
 def find_spikes(traffic: Traffic, usable: Mask, now: datetime, settings: AlertSettings) -> list[Spike]:
     """The clearest stretch of each signal that spikes, the clearest signal first."""
-    clearest: dict[str, Spike] = {}
-    for stretch, recent, before, p in _stretches(traffic, now):
-        hits, total = traffic.count_all(recent & usable)
-        usual_hits, usual_total = traffic.count_all(before & usable)
+    spikes = []
+    for stretch in (*_windows(traffic, now), *_new_commits(traffic, now)):
+        among = stretch.recent & usable
+        hits, total = traffic.count_all(among)
+        usual_hits, usual_total = traffic.count_all(stretch.before & usable)
         scores = rise(hits, total, usual_hits, usual_total, settings.min_ratio)
-        spiking = (
-            (scores > z_score(p)) & (hits >= settings.min_conversations) & (usual_total >= _MIN_BASELINE)
-        )
-        for at in np.flatnonzero(spiking):
-            signal = traffic.signals[at]
-            if signal not in clearest or scores[at] > clearest[signal].score:
-                counts, baseline = (
-                    (int(hits[at]), int(total[at])),
-                    (int(usual_hits[at]), int(usual_total[at])),
-                )
-                clearest[signal] = Spike(signal, recent & usable, stretch, counts, baseline, scores[at])
-    heard = (s for s in clearest.values() if not any(fnmatchcase(s.signal, rule) for rule in settings.ignore))
-    return sorted(heard, key=lambda spike: (-spike.score, spike.signal))
+        enough = (hits >= settings.min_conversations) & (usual_total >= _MIN_BASELINE)
+        for at in np.flatnonzero(enough & (scores > z_score(stretch.p))):
+            counts, baseline = (int(hits[at]), int(total[at])), (int(usual_hits[at]), int(usual_total[at]))
+            spikes.append(Spike(traffic.signals[at], among, stretch.words, counts, baseline, scores[at]))
+    clearest: dict[str, Spike] = {}
+    for spike in sorted(spikes, key=lambda spike: (-spike.score, spike.signal)):
+        if not any(fnmatchcase(spike.signal, rule) for rule in settings.ignore):
+            clearest.setdefault(spike.signal, spike)
+    return list(clearest.values())
 
 
-def _stretches(traffic: Traffic, now: datetime) -> Iterator[tuple[str, Mask, Mask, float]]:
+def _windows(traffic: Traffic, now: datetime) -> Iterator[_Stretch]:
     for length, words in WINDOWS.items():
         recent = traffic.after(now - length)
-        yield words, recent, ~recent, _P_IN_A_WINDOW
-    # Taking a new commit by itself finds a canary, whose faults the rest of the traffic would drown.
-    commits = traffic.commits.drop_nulls().unique()
-    older = set(traffic.commits.filter(~traffic.after(now - LONGEST)).unique())
-    for commit in sorted(set(commits) - older):
+        yield _Stretch(words, recent, ~recent, _P_IN_A_WINDOW)
+
+
+def _new_commits(traffic: Traffic, now: datetime) -> Iterator[_Stretch]:
+    """Taking a new commit by itself finds a canary, whose faults the rest of the traffic would drown."""
+    commits = set(traffic.commits.drop_nulls().unique())
+    older = set(traffic.commits.filter(~traffic.started_after(now - LONGEST)).unique())
+    words, p = "since the commit appeared", _P_ON_A_NEW_COMMIT / max(len(commits) - 1, 1)
+    # A commit's short conversations are observed first, and they are not like the rest.
+    had_time_to_end = ~traffic.started_after(now - QUIET_PERIOD - traffic.long_duration)
+    for commit in sorted(commits - older):
         on_commit = traffic.on(commit)
-        yield (
-            "since the commit appeared",
-            on_commit,
-            ~on_commit,
-            _P_ON_A_NEW_COMMIT / max(len(commits) - 1, 1),
-        )
+        yield _Stretch(words, np.stack([on_commit, on_commit & had_time_to_end]), ~on_commit, p)

@@ -75,7 +75,8 @@ def _print_comparison(found: "Comparison", everything: bool) -> None:
     shown = found.measures if everything else found.changes
     if shown.height:
         typer.echo()
-        lines = [_line(row) for row in shown.iter_rows(named=True)]
+        several_groups = found.measures["runtime_group"].drop_nulls().n_unique() > 1
+        lines = [_line(row, several_groups) for row in shown.iter_rows(named=True)]
         print_columns([["", "A", "B", "95% INTERVAL", "WHAT"], *lines], right=(1, 2, 3))
     unclear = found.measures.height - found.changes.height
     typer.echo(f"\nNo clear change in {unclear:,} of {found.measures.height:,} measures.")
@@ -83,11 +84,13 @@ def _print_comparison(found: "Comparison", everything: bool) -> None:
         typer.echo(note)
 
 
-def _line(row: dict[str, Any]) -> list[str]:
+def _line(row: dict[str, Any], with_group: bool) -> list[str]:
     unit = row["unit"]
     what = f"{row['pattern_id'][:8]} {row['name']}" if row["pattern_id"] else row["name"]
     if row["kind"] in ("label", "resolution", "sentiment"):
         what = f"{row['kind'].capitalize()}: {row['name'].lower()}"
+    if with_group and row["runtime_group"]:
+        what += f" [{row['runtime_group']}]"
     adjusted = row["adjusted_difference"]
     if row["verdict"] != "unclear" and adjusted is not None and not row["low"] <= adjusted <= row["high"]:
         what += f" ({_change(adjusted, unit)} at the same mix of intents)"

@@ -18,7 +18,7 @@ ALERTS = Table(
         "related_signals": (pl.List(TEXT), "What else spiked in the same conversations."),
         "description": (TEXT, "One sentence, with the counts when it was raised."),
         "recipe_git_commit_sha": (TEXT, "The commit of most of the affected conversations."),
-        "since": (TIME, "The first affected conversation of those that raised it."),
+        "since": (TIME, "The last activity of the earliest conversation that raised it."),
         "affected": (INT, "Conversations with the signal, when it was raised."),
         "conversations": (INT, "Out of how many."),
         "baseline_affected": (INT, "Conversations with the signal in the week before."),

@@ -15,7 +15,7 @@ RISING = ("new", "regressed", "escalating")
 
 _RECENT = np.arange(1, 8)
 _LULLS = (3, 5, 7, 14, 28, 56)
-_SIGNIFICANT = z_score(0.002)
+_SIGNIFICANT = z_score(0.001)
 _MIN_ODDS_RATIO = 1.5
 _LULL_ODDS_RATIO = 3
 
