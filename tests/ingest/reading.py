@@ -9,6 +9,9 @@ from tests.support import START
 from tracelake.conversations.transcript import SPAN_ORDER, build_transcript
 from tracelake.ingest.containers import Source, cut_into_blocks
 from tracelake.ingest.parsing import parse_blocks
+from tracelake.ingest.reconcile import drop_duplicates, link_traces
+from tracelake.lake import Snapshot
+from tracelake.lake.tables.landed import SPANS
 from tracelake.settings.ingest import IngestSettings
 
 
@@ -19,6 +22,14 @@ def lines(*records):
 def parse(content, path="file", **settings):
     blocks = cut_into_blocks(Source(f"/inbox/{path}", path, START), BufferedReader(BytesIO(content)))
     return parse_blocks(list(blocks), IngestSettings(**settings))
+
+
+def settled(content, **options):
+    """The spans as they would be in a lake that had only this file."""
+    parsed = parse(content, **options)
+    assert rejects(parsed, "line", "reason") == []
+    empty = Snapshot("", 0, lambda table: [])
+    return link_traces(empty, drop_duplicates(empty, SPANS, parsed["spans"]))[1].sort(SPAN_ORDER)
 
 
 def rejects(parsed, *columns):

@@ -54,6 +54,8 @@ class _Transcriber:
         self._calls: dict[str | None, Item] = {}
         self._awaited: dict[str | None, deque[Item]] = defaultdict(deque)
         """Calls without an id, by tool, until their results come."""
+        self._requested: dict[str | None, deque[str | None]] = {}
+        """The ids of the calls that the latest answer asked for, by tool."""
         self._shown_calls: set[str] = set()
         self._spanned_tools: set[str | None] = set()
         self._unjoined_tools: set[str | None] = set()
@@ -180,6 +182,9 @@ class _Transcriber:
 
     def _outputs(self, step: Step, items: list[Item]) -> None:
         span = step.span
+        requested: dict[str | None, deque[str | None]] = {}
+        if items and not span.get("inside_tool"):
+            self._requested = requested
         for item in items:
             said = span["trace_id"], item.text.strip()
             if item.kind == "assistant" and step.ending and said in self._said:
@@ -188,6 +193,7 @@ class _Transcriber:
             if item.kind == "call" and item.call_id is None:
                 self._awaited[item.tool].append(item)
             elif item.kind == "call":
+                requested.setdefault(item.tool, deque()).append(item.call_id)
                 self._tool_without_span(span, item, self._results.get(item.call_id))
             elif item.kind == "reasoning" or (item.kind == "assistant" and span.get("inside_tool")):
                 self._add("thought", span, item.text)
@@ -208,6 +214,8 @@ class _Transcriber:
 
     def _tool_span(self, span: SpanRow) -> None:
         call_id = span.get("gen_ai.tool.call.id")
+        if call_id is None and (requested := self._requested.get(span["gen_ai.tool.name"])):
+            call_id = requested.popleft()
         call, result = self._calls.get(call_id), self._results.get(call_id)
         self._add(
             "tool",

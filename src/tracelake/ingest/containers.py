@@ -19,6 +19,7 @@ BLOCK_BYTES = 4 * 2**20
 
 _RECORDS_TO_RECOGNISE = 1_000
 _LOOKS_LIKE_A_RECORD = re.compile(rb"""\[?\s*\{\s*(["']?\w*\s*\Z|["']?[\w.]+["']?\s*(:|\Z))""")
+_BESIDE_LANGFUSE_TRACES = re.compile(r"(^|/)(scores|manifests)/[^/]+$")
 _OPENS_ARRAY = re.compile(rb"(\xef\xbb\xbf)?\s*+\[\s*+(\{|\Z)")
 
 
@@ -57,8 +58,9 @@ def cut_into_blocks(source: Source, stream: BufferedReader) -> Iterator[Block]:
     while True:
         size, oversized = _find_cut(text)
         block = Block(source, index, line, text.take(size), first_column=column)
-        if index == 0 and not _holds_traces(block.content):
-            yield Block(source, 0, 1, b"", UNSUPPORTED, last=True)
+        if index == 0 and (str(text.fault) == UNSUPPORTED or not _holds_traces(block.content)):
+            if not _BESIDE_LANGFUSE_TRACES.search(source.path):
+                yield Block(source, 0, 1, b"", UNSUPPORTED, last=True)
             return
         line += (breaks := block.content.count(b"\n"))
         column = size - block.content.rfind(b"\n") - 1 + (0 if breaks else column)

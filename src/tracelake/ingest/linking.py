@@ -56,13 +56,11 @@ def settle(spans: pl.DataFrame) -> pl.DataFrame:
             for node, settled in _settle_trace(trace_id, part):
                 rows[node.row] = settled
     corrected = spans.with_columns(pl.DataFrame(rows, schema=_SETTLED, orient="row"))
-    operation = pl.col("gen_ai.operation.name")
+    operation, chat = pl.col("gen_ai.operation.name"), OPERATIONS["llm_call"]
     # A wrapper's `chat` is not a second model call.
-    is_wrapper = (operation == OPERATIONS["llm_call"]) & (pl.col("type") != "llm_call")
+    counted = pl.when(type="llm_call").then(pl.lit(chat)).when(operation != chat).then(operation)
     return with_list_prices(
-        with_conversation_keys(corrected).with_columns(
-            pl.when(is_wrapper).then(None).otherwise(operation).name.keep()
-        )
+        with_conversation_keys(corrected).with_columns(counted.alias("gen_ai.operation.name"))
     )
 
 
@@ -83,7 +81,10 @@ def _settle_trace(trace_id: str, nodes: list[_Node]) -> Iterator[tuple[_Node, li
     anywhere: dict[str, str] = {}
     for node in nodes:
         anywhere = node.own.stated | anywhere
-        node.stated = node.parent.stated | node.own.stated if node.parent else node.own.stated
+        inherited = node.parent.stated if node.parent else {}
+        node.stated = inherited | node.own.stated
+        if "conversation_id" in inherited:  # Frameworks give a sub-agent's run an id of its own.
+            node.stated["conversation_id"] = inherited["conversation_id"]
         node.inside_tool = bool(
             node.parent and (node.parent.inside_tool or node.parent.own.type == "tool_call")
         )

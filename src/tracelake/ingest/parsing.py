@@ -69,7 +69,7 @@ class Parser:
         self._block = block
         self._reading = Reading(Attribution(self._settings, block.source.path))
         self._native.start_file(self._reading.attribution)
-        self._position = (block.first_line << 32) + block.first_column
+        self._position = (block.first_line << 32) + block.first_column - 1
         self._reject_limit = len(self.rejects) + _MAX_REJECTS_A_BLOCK
         self._ended_in_record = False
         self._read_lines(block)
@@ -87,7 +87,7 @@ class Parser:
         offset = done = 0
         for line, raw in enumerate(content.split(b"\n"), block.first_line):
             start, offset = offset, offset + len(raw) + 1
-            if start < done or add_usual(raw, line, line << 32 if start else self._position):
+            if start < done or add_usual(raw, line, line << 32 if start else self._position + 1):
                 continue
             if raw and not raw.isspace():
                 done = self._read_from(start, offset, line)

@@ -94,6 +94,13 @@ def read_metadata(attributes: Json) -> Json:
     return metadata
 
 
+def without_false_conversation_id(attributes: Json) -> Json:
+    """Microsoft's Agent Framework puts the previous response's id there, which changes with each call."""
+    if str(attributes.get("gen_ai.conversation.id")).startswith("resp_"):
+        return attributes | {"gen_ai.conversation.id": None}
+    return attributes
+
+
 def classify(attributes: Json) -> SpanType | None:
     """None if no convention says what the span is."""
     if attributes.get("logfire.span_type") == "pending_span":  # A copy, sent as the real span starts.

@@ -8,7 +8,13 @@ from typing import Any
 from tracelake.ingest.as_sent import seal
 from tracelake.ingest.messages import read_input, read_output, read_tool_definitions, text_of
 from tracelake.ingest.readers import Reading
-from tracelake.ingest.readers.conventions import KINDS, TOOL_CALL_ID, TOOL_NAME, classify
+from tracelake.ingest.readers.conventions import (
+    KINDS,
+    TOOL_CALL_ID,
+    TOOL_NAME,
+    classify,
+    without_false_conversation_id,
+)
 from tracelake.ingest.readers.names import NAMES
 from tracelake.ingest.records import Rejected, Span
 from tracelake.ingest.times import duration_ns, to_microseconds
@@ -84,7 +90,9 @@ def _span(row: Json, trace: Json, reading: Reading) -> Span:
         if name not in _FROM_OTEL
     }
     span.metadata, span.service_name = as_json(metadata or None), as_name(resource.get("service.name"))
-    stated = reading.attribution.stated(NAMES, row, trace, metadata, attributes, resource)
+    stated = reading.attribution.stated(
+        NAMES, row, trace, metadata, without_false_conversation_id(attributes), resource
+    )
     if kind in KINDS:
         span.type = KINDS[kind]
     elif kind in ("event", "evaluator", "guardrail"):

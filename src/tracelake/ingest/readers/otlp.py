@@ -7,7 +7,11 @@ from typing import Any
 
 from tracelake.ingest.as_sent import seal
 from tracelake.ingest.readers import Reading
-from tracelake.ingest.readers.conventions import read_conventions, read_metadata
+from tracelake.ingest.readers.conventions import (
+    read_conventions,
+    read_metadata,
+    without_false_conversation_id,
+)
 from tracelake.ingest.readers.names import NAMES
 from tracelake.ingest.records import Rejected, Span
 from tracelake.ingest.times import YEAR_2200
@@ -124,7 +128,9 @@ def _span(fields: Json, resource: Resource, scope: Any, reading: Reading) -> Spa
     attributes = read_attributes(fields)
     events = [event | {"attributes": read_attributes(event)} for event in _objects(fields, "events")]
     metadata = read_metadata(attributes)
-    stated = reading.attribution.stated(NAMES, attributes, metadata, resource.attributes)
+    stated = reading.attribution.stated(
+        NAMES, without_false_conversation_id(attributes), metadata, resource.attributes
+    )
     span.metadata = as_json(metadata or None)
     read_conventions(span, attributes, events)
     kind = fields.get("kind")

@@ -48,21 +48,21 @@ def find_conversation(thread: Thread, user_id: str | None, is_pair: bool, readin
     if not hashes:
         return key_as_id(content_key([user_id, thread.system]))
     opening = _end_of_opening(thread)
-    shared = next((at for at in reversed(range(opening, len(hashes))) if hashes[at] in reading.threads), None)
-    if shared is None:
+    shared = next((at for at in reversed(range(len(hashes))) if hashes[at] in reading.threads), -1)
+    found = reading.threads.get(hashes[shared], "")
+    if shared == len(hashes) - 1:
+        return found
+    continues = reading.thread_ends.get(found) == hashes[shared]
+    if not continues and shared < opening:
         # Named by its opening, a conversation is recognised in any file. Only where lines are whole
         # conversations that might open alike is it named by all that it says.
         parts = (part for message in thread.messages[: opening + 1] for part in message["parts"])
         length = sum(len(part["content"]) for part in parts if part["type"] == "text")
         found = key_as_id(hashes[opening if is_pair or length >= _DISTINCTIVE_OPENING else -1])
-    else:
-        found = reading.threads[hashes[shared]]
-        if shared == len(hashes) - 1:
-            return found
-        if reading.thread_ends[found] != hashes[shared]:
-            found = key_as_id(hashes[shared + 1])
+    elif not continues:
+        found = key_as_id(hashes[shared + 1])
     reading.thread_ends[found] = hashes[-1]
-    for each in hashes[opening:]:
+    for each in hashes:
         reading.threads.setdefault(each, found)
     return found
 
