@@ -83,7 +83,7 @@ def _work_op(stage: Stage, shard: Shard) -> dg.OpDefinition:
         before = _daily_files(run, stage, context)
         try:
             with heartbeat(context):
-                if stage.backfill and context.job_name != TICK:
+                if stage.backfill and not _is_tick(context):
                     stage.backfill(run, _period(context))
                 report = asdict(stage.work(run))
         except Exception as error:
@@ -94,6 +94,10 @@ def _work_op(stage: Stage, shard: Shard) -> dg.OpDefinition:
         return report
 
     return work
+
+
+def _is_tick(context: dg.OpExecutionContext) -> bool:
+    return context.job_name == TICK and "dagster/backfill" not in context.run.tags
 
 
 def _period(context: dg.OpExecutionContext) -> Window:
@@ -134,7 +138,7 @@ def merge_reports(reports: Sequence[Report]) -> Report:
 
 
 def _daily_files(run: Run, stage: Stage, context: dg.OpExecutionContext) -> dict[str, set[DataFile]]:
-    if not stage.backfill or context.job_name != TICK or context.instance.is_ephemeral:
+    if not stage.backfill or not _is_tick(context) or context.instance.is_ephemeral:
         return {}
     tables = {name: table for name, table in stage.assets.items() if table and table.daily}
     return {name: set(run.lake.current(table).files(table)) for name, table in tables.items()}

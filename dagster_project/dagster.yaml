@@ -1,6 +1,9 @@
 telemetry:
   enabled: false
 
+nux:
+  enabled: false
+
 # No run locks the lake, so a run that was killed holds nothing up.
 concurrency:
   runs:

@@ -79,12 +79,12 @@ def test_a_tool_error_three_days_late_redoes_only_its_conversation(pipeline):
 
 
 def test_a_late_trace_can_join_two_segments(pipeline):
-    pipeline.drop([*chat(), *chat(at=3000)])
+    pipeline.drop([*chat(), user("How do I change my delivery address?", at=3000)])
     pipeline.observe()
     second = set(pipeline.table("observations").filter(segment=1)["observation_id"])
     pipeline.drop([agent("Still checking.", at=1500)])
     pipeline.observe()
-    assert pipeline.table("segments")["span_count"].to_list() == [5]
+    assert pipeline.table("segments")["span_count"].to_list() == [4]
     assert set(pipeline.table("observations")["segment"]) == {0}
     assert second and second <= set(pipeline.table("superseded_observations")["observation_id"])
 

@@ -17,6 +17,7 @@ from tests.support import Pipeline, trace
 from tests.traffic import random_traffic
 from tracelake.errors import is_storage_failure
 from tracelake.lake import Lake
+from tracelake.lake.storage import open_store
 from tracelake.lake.tables import TABLES
 
 TRACES = random_traffic(Random(7), conversations=24)
@@ -138,4 +139,17 @@ def test_a_file_that_is_read_while_it_is_being_written(pipeline, clean, pack):
         pipeline.drop(content[:size], "upload")
         pipeline.observe()
     assert pipeline.results() == clean
+    assert pipeline.table("rejects").is_empty()
+
+
+def test_a_file_that_the_store_refuses_is_listed_and_lands_later(tmp_path, s3, s3_port, monkeypatch):
+    pipeline = Pipeline(tmp_path, inbox=s3)
+    for name, traces in (("fine", EARLY), ("locked", TRACES)):
+        open_store(s3).put(name, Pipeline(tmp_path).drop(traces))
+    with faulty_proxy(s3_port, lambda method, path: "deny" if path.endswith("locked") else None) as port:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{port}")
+        assert pipeline.land().spans == len(EARLY)
+    assert pipeline.table("rejects")["file"].to_list() == [f"{s3}/locked"]
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{s3_port}")
+    assert pipeline.land().spans == len(TRACES) - len(EARLY)
     assert pipeline.table("rejects").is_empty()

@@ -9,8 +9,10 @@ from tracelake.cli import (
     conversations,
     daemon,
     demo,
+    evaluate,
     events,
     forget,
+    inspect,
     metrics,
     patterns,
     pipeline,
@@ -29,7 +31,7 @@ def describe() -> None:
     """Finds what keeps happening in your AI agent's traces."""
 
 
-_COMMANDS = (demo, pipeline, daemon, status, serve, compare, forget)
+_COMMANDS = (demo, pipeline, daemon, status, serve, compare, inspect, evaluate, forget)
 _GROUPS = (patterns, conversations, events, metrics, rejects)
 for module in (*_COMMANDS, *_GROUPS):
     app.add_typer(module.app)

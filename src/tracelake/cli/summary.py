@@ -50,8 +50,6 @@ def _landing(run: Run, report: Report) -> Iterator[str]:
             latest.select("file", "line", "reason").head(_REJECTS_SHOWN).collect().iter_rows()
         ):
             yield f"  {file}{f':{line}' if line else ''}: {reason}"
-    for file, reason in report["unreadable"].items():
-        yield f"Could not read {file}; the next run tries again. {reason}"
 
 
 def _observing(run: Run, report: Report) -> Iterator[str]:

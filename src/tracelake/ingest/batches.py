@@ -13,6 +13,7 @@ from typing import Any
 import polars as pl
 from obstore.exceptions import BaseError as StoreError
 
+from tracelake.errors import describe_failure
 from tracelake.ingest.containers import BLOCK_BYTES, Block, Source
 from tracelake.ingest.inbox import Inbox
 from tracelake.ingest.parsing import Parsed, parse_blocks
@@ -78,8 +79,8 @@ def _chunks(inbox: Inbox, files: pl.DataFrame, unreadable: dict[str, str]) -> It
             chunk.files[file["file"]] = file | {"complete": True}
         except FileNotFoundError:
             continue  # Rotated or removed since it was listed.
-        except (StoreError, PermissionError) as error:
-            unreadable[file["file"]] = str(error).partition("\n")[0]
+        except (StoreError, OSError) as error:
+            unreadable[file["file"]] = describe_failure(error)
     if chunk.files:
         yield chunk
 

@@ -1,6 +1,6 @@
 """Lands new and changed inbox files, exactly once."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
@@ -13,7 +13,7 @@ from tracelake.ingest.batches import Batch, read_batches
 from tracelake.ingest.inbox import Inbox, check_locations
 from tracelake.ingest.parsing import Parsed
 from tracelake.ingest.reconcile import drop_duplicates, link_traces
-from tracelake.ingest.rejects import drop_outdated_rejects, set_aside
+from tracelake.ingest.rejects import drop_outdated_rejects, note_unreadable, set_aside
 from tracelake.lake import Table, Transaction, Window
 from tracelake.lake.table import INT, TEXT
 from tracelake.lake.tables.inbox import ERASURES, FILES, REJECTS, REPEATS
@@ -34,7 +34,6 @@ class LandingReport:
     erased: int = 0
     rejected: int = 0
     untimed: int = 0
-    unreadable: dict[str, str] = field(default_factory=dict)
 
     def add(self, outcomes: pl.DataFrame) -> None:
         landed = dict(outcomes.group_by("table").agg(pl.sum("landed")).iter_rows())
@@ -52,20 +51,25 @@ def land(run: Run) -> LandingReport:
     check_locations(run.settings)
     inbox = Inbox(run.settings.inbox)
     report = LandingReport()
+    unreadable: dict[str, str] = {}
     while True:
         unread = _unread_files(run, inbox)
         position = dict(unread.select("file", "blocks_read").iter_rows())
         try:
             with run.progress("Landing", int(unread["size_bytes"].sum())) as advance:
-                for batch in read_batches(inbox, unread, run.settings.ingest, report.unreadable):
+                for batch in read_batches(inbox, unread, run.settings.ingest, unreadable):
                     report.add(run.lake.transact(partial(_land_batch, run, batch, position)))
                     position |= {file["file"]: file["blocks_read"] for file in batch.files}
                     finished = [file["size_bytes"] for file in batch.files if file["complete"]]
                     report.files += len(finished)
                     advance(sum(finished))
-            return report
+            break
         except _Overtaken:
             continue
+    if unreadable:
+        run.lake.transact(lambda tx: note_unreadable(tx, unreadable, run.now))
+        report.rejected += len(unreadable)
+    return report
 
 
 def _unread_files(run: Run, inbox: Inbox) -> pl.DataFrame:
@@ -88,8 +92,8 @@ def _land_batch(run: Run, batch: Batch, position: dict[str, int], tx: Transactio
         if complete or blocks_read != position[file]:
             raise _Overtaken
     grown = files.join(history, on="file").filter(pl.col("size_bytes") > pl.col("size_bytes_right"))
-    begun = [file for file in files["file"] if position[file] == 0]
-    drop_outdated_rejects(tx, begun, grown["file"].to_list(), batch.rows[REJECTS.name])
+    resumed_at = {file: position[file] for file in files["file"]}
+    drop_outdated_rejects(tx, resumed_at, grown["file"].to_list(), batch.rows[REJECTS.name])
     outcomes = land_rows(run, tx, batch.rows)
     totals = pl.concat([outcomes.drop("table"), before.select("file", *_COUNTS)]).group_by("file").sum()
     after = files.join(totals, on="file", how="left").with_columns(

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from tracelake.conversations.queue import in_batches, queue_for_observing
+from tracelake.conversations.queue import in_batches
 from tracelake.conversations.segment import Segment, build_segments, read_spans
 from tracelake.conversations.status import AWAITS_ANALYSIS, COMPLETES_AT, waiting_status, with_status
 from tracelake.errors import TracelakeError
@@ -141,12 +141,14 @@ def _observe_isolating(run: Run, observer: Observer, segments: list[Segment], re
 def _record(
     run: Run, entries: pl.DataFrame, results: _Results, tx: Transaction
 ) -> tuple[pl.DataFrame, int, int]:
-    # A conversation whose ticket is gone has changed since it was read, or another run has observed it.
-    entries = entries.join(tx.scan(OBSERVE_QUEUE).collect(), on=["conversation_key", "ticket"], how="semi")
+    # A conversation whose ticket is gone has changed since it was read, or another run has finished it.
+    entries = tx.scan(OBSERVE_QUEUE).collect().join(entries, on=["conversation_key", "ticket"], how="semi")
     keys, window = entries["conversation_key"], _extent(entries)
     old_segments = _segments_of(tx, entries).collect()
     outcomes = (
-        SEGMENTS.frame(results.outcomes).select(_OUTCOME).join(old_segments, on="segment_id", how="semi")
+        SEGMENTS.frame(results.outcomes)
+        .select(_OUTCOME)
+        .join(old_segments.filter(AWAITS_ANALYSIS), on="segment_id", how="semi")
     )
     segments = old_segments.with_columns(
         status=pl.when(pl.col("status") == "open").then(waiting_status(run.now)).otherwise("status")
@@ -169,7 +171,7 @@ def _record(
     tx.replace(CONVERSATIONS, conversations, _with_outcome(with_status(conversations, segments), new))
     waiting = segments.filter(pl.col("status").is_in(["open", "pending"]))
     next_due = waiting.group_by("conversation_key").agg(due_at=COMPLETES_AT.min())
-    queue_for_observing(tx, keys, entries.drop("due_at").join(next_due, on="conversation_key"))
+    tx.replace(OBSERVE_QUEUE, entries, entries.drop("due_at").join(next_due, on="conversation_key"))
     if run.settings.judges:
         tx.upsert(JUDGE_QUEUE, analysed.with_columns(reason=None))
     return outcomes, added, superseded
