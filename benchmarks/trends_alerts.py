@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from benchmarks.trends_traffic import DEMO_NOW, PUBLIC_SETS, public_traffic, tick, time_of
+from benchmarks.trends_traffic import DEMO_NOW, public_traffic, tick, time_of
 from tracelake.alerts import raise_alerts
 from tracelake.alerts.incidents import update_alerts
 from tracelake.alerts.signals import HISTORY, TABLES_READ, Recent, read_recent
@@ -88,7 +88,7 @@ def main() -> None:
     )
     parser.add_argument("--conversations", type=int, default=2_600)
     parser.add_argument("--real-ticks", action="store_true")
-    parser.add_argument("--data", type=Path, help="The folder of the public data sets.")
+    parser.add_argument("--data", type=Path, nargs="*", default=[], help="Folders of public data sets.")
     options = parser.parse_args()
     print("| Traffic | Clocks | False alerts | Alerts after the deploy |\n|---|---|---|---|")
     for seed in options.seeds:
@@ -99,9 +99,9 @@ def main() -> None:
             else:
                 alerts, clocks = replay(traces, Path(folder))
         report(f"Demo, seed {seed}", alerts, clocks, demo.deployed_at)
-    for name in PUBLIC_SETS if options.data else ():
+    for data in options.data:
         with TemporaryDirectory() as folder:
-            report(name, *replay(public_traffic(options.data / name), Path(folder)))
+            report(data.name, *replay(public_traffic(data), Path(folder)))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
-from benchmarks.trends_traffic import DEMO_NOW, PUBLIC_SETS, public_traffic, tick, time_of
+from benchmarks.trends_traffic import DEMO_NOW, public_traffic, tick, time_of
 from tracelake.demo.conversation import Trace
 from tracelake.demo.traffic import make_traffic
 from tracelake.lake import ALL_TIME, Snapshot, Window
@@ -49,7 +49,7 @@ def report(name: str, lake: Snapshot, splits: int, quiet: Window, commit: str | 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--splits", type=int, default=200)
-    parser.add_argument("--data", type=Path, help="The folder of the public data sets.")
+    parser.add_argument("--data", type=Path, nargs="*", default=[], help="Folders of public data sets.")
     options = parser.parse_args()
     demo, traces = make_traffic(DEMO_NOW)
     with TemporaryDirectory() as folder:
@@ -60,9 +60,9 @@ def main() -> None:
             print(f"| {verdict} | {name} | {a:.4g} | {b:.4g} | {q:.1g} |")
         print("\n| Traffic | 50:50 splits that raise any | 90:10 | Patterns not steady |\n|---|---|---|---|")
         report("Demo, first commit", lake, options.splits, Window(end=demo.deployed_at), demo.good_commit)
-    for name in PUBLIC_SETS if options.data else ():
+    for data in options.data:
         with TemporaryDirectory() as folder:
-            report(name, build(public_traffic(options.data / name), folder), options.splits, ALL_TIME)
+            report(data.name, build(public_traffic(data), folder), options.splits, ALL_TIME)
 
 
 if __name__ == "__main__":

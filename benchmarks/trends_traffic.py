@@ -16,7 +16,6 @@ from tracelake.run import Run
 from tracelake.settings import Settings
 
 DEMO_NOW = datetime(2026, 7, 1, 12, tzinfo=UTC)
-PUBLIC_SETS = ("tau_retail", "tau_airline", "workbench", "star", "intercode_sql")
 
 
 def time_of(trace: Trace) -> datetime:

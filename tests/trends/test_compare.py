@@ -46,6 +46,22 @@ def test_a_regression_that_the_mix_hides_is_found(world):
     assert found.measures.filter(name="fault")["difference", "verdict"].rows() == [(0, "worse")]
 
 
+def test_a_pattern_is_a_share_of_the_runtime_groups_that_involve_its_agent(world):
+    world.pattern("fault", runtime_group="researcher")
+    for commit, faults in (("a", 2), ("b", 30)):
+        world.add(0, 100, {"fault": faults}, commit, runtime_group="orchestrator")
+        world.add(0, 300, commit=commit, runtime_group="billing")
+    [found] = compare(world.publish(), EVERYTHING, "a", "b")
+    assert found.changes["name", "a", "b"].rows() == [("fault", 0.02, 0.3)]
+
+
+@pytest.mark.parametrize("cost", [0.1, 0.003, 7e-5])
+def test_a_constant_never_changes(world, cost):
+    world.add(0, 37, commit="a", cost_usd=cost)
+    world.add(0, 91, commit="b", cost_usd=cost)
+    assert compare(world.publish(), EVERYTHING, "a", "b")[0].measures["verdict"].to_list() == ["unclear"]
+
+
 def test_thin_data_is_called_thin(world):
     world.add(0, 12, {"fault": 1}, "a")
     world.add(1, 9, {"fault": 3}, "b")

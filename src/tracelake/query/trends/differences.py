@@ -11,6 +11,8 @@ FALSE_DISCOVERY_RATE = 0.025
 _MIN_HITS = 4
 _MIN_AMOUNTS = 20
 _IS_SHARE = pl.col("unit") == "share"
+# The least standard error, which keeps rounding in the sums from passing for a change in a constant.
+_ROUNDING = 1e-6 * (pl.col("a") + pl.col("b")) + 1e-12
 _COLUMNS = (
     *("kind", "name", "pattern_id", "lens", "runtime_group", "unit", "a", "b", "a_count", "b_count"),
     *("difference", "low", "high", "q_value", "adjusted_difference", "verdict"),
@@ -65,14 +67,14 @@ def _sum_by_stratum(sides: pl.DataFrame, readings: Readings) -> pl.DataFrame:
         .group_by("measure", "stratum")
         .sum()
     )
-    # A pattern can occur only in its own runtime group, so the others say nothing about it.
-    applies = pl.col("pattern_id").is_null() | pl.col("runtime_group").eq_missing(pl.col("group"))
+    # A pattern belongs to one agent, so conversations of groups that never involve it say nothing about it.
+    applies = pl.col("pattern_id").is_null() | pl.col("n_a").is_not_null().any().over("measure", "group")
     return (
         readings.measures.join(sums, "measure", how="semi")
-        .select("measure", "sparse", "pattern_id", "runtime_group")
+        .select("measure", "sparse", "pattern_id")
         .join(sizes, how="cross")
-        .filter(applies)
         .join(sums, ["measure", "stratum"], how="left")
+        .filter(applies)
         .with_columns(pl.col(*columns).fill_null(0))
         .with_columns(
             pl.when("sparse").then(f"size_{s}").otherwise(f"n_{s}").cast(pl.Int64).alias(f"n_{s}")
@@ -118,16 +120,16 @@ def _test_amounts(amounts: pl.DataFrame) -> pl.DataFrame:
     spread_a, spread_b = (squares_a - n_a * a**2).clip(0), (squares_b - n_b * b**2).clip(0)
     welch = spread_a / (n_a - 1) / n_a + spread_b / (n_b - 1) / n_b
     pooled = (spread_a + spread_b) / (n_a + n_b - 2) * (1 / n_a + 1 / n_b)
-    # The floor keeps rounding in the sums from passing for a change in a constant.
-    error = np.maximum(np.sqrt(np.maximum(welch, pooled)), 1e-6 * (a + b) + 1e-12)
+    error = np.maximum(np.sqrt(np.maximum(welch, pooled)), amounts.select(_ROUNDING).to_series().to_numpy())
     return amounts.with_columns(
         score=np.abs(b - a) / error, low=b - a - Z_95 * error, high=b - a + Z_95 * error
     )
 
 
 def _with_verdicts(tested: pl.DataFrame) -> pl.DataFrame:
-    crude, adjusted, error = pl.col("difference"), pl.col("adjusted_difference"), pl.col("adjusted_error")
-    tested = tested.with_columns(adjusted_score=(adjusted.abs() / error).fill_nan(0).fill_null(0))
+    crude, adjusted = pl.col("difference"), pl.col("adjusted_difference")
+    error = pl.max_horizontal("adjusted_error", _ROUNDING)
+    tested = tested.with_columns(adjusted_score=(adjusted.abs() / error).fill_null(0))
     for name, score in (("q_value", "score"), ("adjusted_q_value", "adjusted_score")):
         tested = tested.with_columns(
             pl.Series(name, false_discovery_rates(2 * p_value(tested[score].to_numpy())))
