@@ -141,6 +141,14 @@ def test_signals_that_rise_in_the_same_conversations_share_an_alert(world):
     assert sorted([signal, *related]) == ["label:loop", "resolution:blocked"]
 
 
+def test_a_few_stray_conversations_do_not_split_an_alert_in_two(world):
+    world.pattern("loop", label="loop")
+    world.daily([0] * 3, name="loop")
+    world.add(1, 30, resolution="blocked")
+    world.add(3, 12, {"loop": 10}, resolution="blocked")
+    assert watch(world, 4).height == 1
+
+
 def test_observations_that_fit_no_pattern_alert_unless_ignored(world):
     world.daily([2] * 3 + [40], name=None)
     assert watch(world, 4, ignore=["unassigned:*"]).is_empty()

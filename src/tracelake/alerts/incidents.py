@@ -52,16 +52,25 @@ def _watch(traffic: Traffic, alerts: list[Alert], now: datetime, settings: Alert
             continue
         if cause := next((alert for alert in known if _explains(traffic, alert, spike)), None):
             cause["related_signals"] = [*cause["related_signals"], spike.signal]
-        else:
+        elif all(_stands_without(traffic, alert, spike) for alert in known):
             raised.append(_new_alert(traffic, spike, now))
     return raised
 
 
 def _explains(traffic: Traffic, alert: Alert, spike: Spike) -> bool:
     """Whether most of the spike is gone once the alert's conversations are set aside."""
-    hits, total = traffic.count(spike.signal, spike.among & ~traffic.having(alert["signal"]))
+    hits, total = _count_without(traffic, alert, spike)
     midway = (spike.counts[0] / spike.counts[1] + spike.baseline[0] / spike.baseline[1]) / 2
     return hits <= midway * total
+
+
+def _stands_without(traffic: Traffic, alert: Alert, spike: Spike) -> bool:
+    """Whether what is left is more than chance. If it is too little to tell, a later tick will."""
+    return bool(surprise(*_count_without(traffic, alert, spike), *spike.baseline) > z_score(1e-4))
+
+
+def _count_without(traffic: Traffic, alert: Alert, spike: Spike) -> tuple[int, int]:
+    return traffic.count(spike.signal, spike.among & ~traffic.having(alert["signal"]))
 
 
 def _has_recovered(traffic: Traffic, alert: Alert, now: datetime, settings: AlertSettings) -> bool:
