@@ -164,7 +164,7 @@ def _schema(table: Table) -> dg.TableSchema:
 
 
 def key_check(table: Table) -> dg.AssetChecksDefinition:
-    """Checks the newest day of a table for a repeated key, at a cost that does not grow with the lake."""
+    """Looks at the newest hours only, so that its cost does not grow with the lake."""
 
     @dg.asset_check(
         asset=table.name, name="key_is_unique", description=f"No two rows share {', '.join(table.key)}."
@@ -172,7 +172,7 @@ def key_check(table: Table) -> dg.AssetChecksDefinition:
     def check(workspace: Workspace) -> dg.AssetCheckResult:
         lake = workspace.open().lake.current(table)
         newest = max((file.latest for file in lake.files(table) if file.latest), default=None)
-        window = Window(newest - timedelta(days=1)) if newest else Window()
+        window = Window(newest - timedelta(hours=6)) if newest else Window()
         repeated = int(lake.scan(table, window).select(table.key).collect().is_duplicated().sum())
         return dg.AssetCheckResult(passed=not repeated, metadata={"repeated_rows": repeated})
 

@@ -1,6 +1,5 @@
 """The durable queues that carry conversations from one stage to the next."""
 
-from collections.abc import Iterator
 from uuid import uuid4
 
 import polars as pl
@@ -25,6 +24,11 @@ def queue_for_observing(tx: Transaction, keys: pl.Series, entries: pl.DataFrame)
     tx.append(OBSERVE_QUEUE, entries.with_columns(ticket=pl.lit(uuid4().hex)))
 
 
-def in_batches(entries: pl.DataFrame, size: int) -> Iterator[pl.DataFrame]:
-    """Neighbours in day and key are neighbours in the files, so a batch reads little besides its own."""
-    return entries.sort(pl.col("first_time").dt.date(), "conversation_key").iter_slices(size)
+def in_batches(entries: pl.DataFrame, size: int, weight: pl.Expr | None = None) -> list[pl.DataFrame]:
+    """Batches of about `size` entries, or of that much `weight`.
+
+    Neighbours in day and key are neighbours in the files, so a batch reads little besides its own.
+    """
+    ordered = entries.sort(pl.col("first_time").dt.date(), "conversation_key")
+    before = pl.int_range(pl.len()) if weight is None else weight.cum_sum() - weight
+    return [batch for _, batch in ordered.group_by((before // size).alias("batch"), maintain_order=True)]

@@ -54,7 +54,7 @@ def open_store(uri: str, *, create: bool = False) -> "ObjectStore":
     if create:
         Path(uri).mkdir(parents=True, exist_ok=True)
     elif not Path(uri).is_dir():
-        raise TracelakeError(f"There is no folder at {uri}.")
+        raise TracelakeError(f"There is no folder at {uri}. Create it, or name another with --inbox.")
     return LocalStore(uri)
 
 

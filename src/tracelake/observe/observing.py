@@ -28,7 +28,8 @@ from tracelake.observe.rows import observation_rows
 from tracelake.observe.supersede import supersede
 from tracelake.run import Advance, Run
 
-_BATCH_CONVERSATIONS = 2_000
+_BATCH_SPANS = 50_000
+_SPANS_A_CONVERSATION_COSTS = 10
 _SEGMENTS_PER_CALL = 250
 _OUTCOME = ("segment_id", "status", "reason", "observer", "observation_count")
 
@@ -66,12 +67,13 @@ def observe(run: Run) -> ObserveReport:
     if due.is_empty():
         return report
     is_ready = AWAITS_ANALYSIS & COMPLETES_AT.le(run.now)
-    spans, ready = (
-        _segments_of(lake, due).filter(is_ready).select(pl.sum("span_count"), pl.len()).collect().row(0)
-    )
-    observer = choose_observer(run, spans, ready)
-    with run.progress("Observing", ready) as advance:
-        for entries in in_batches(due, _BATCH_CONVERSATIONS):
+    waiting = _segments_of(lake, due).select("conversation_key", "span_count", ready=is_ready).collect()
+    ready = waiting.filter("ready")
+    observer = choose_observer(run, int(ready["span_count"].sum()), ready.height)
+    sizes = waiting.group_by("conversation_key").agg(pl.sum("span_count"))
+    weight = pl.col("span_count").fill_null(0) + _SPANS_A_CONVERSATION_COSTS
+    with run.progress("Observing", ready.height) as advance:
+        for entries in in_batches(due.join(sizes, on="conversation_key", how="left"), _BATCH_SPANS, weight):
             segments = _segments_of(lake, entries).with_columns(ready=is_ready).collect()
             results = _analyse(run, lake, observer, segments, advance)
             outcomes, added, superseded = run.lake.transact(partial(_record, run, entries, results))
