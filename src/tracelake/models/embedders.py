@@ -39,7 +39,7 @@ def _local_embedder(model: str) -> Embedder:
             raise
         if find_spec("sentence_transformers") is None:
             raise TracelakeError(
-                f"{error} If the model has only PyTorch weights, install tracelake's `torch` extra."
+                f"{error} If the model has only PyTorch weights, install tracelake[torch]."
             ) from error
         return _TorchModel(model)
 

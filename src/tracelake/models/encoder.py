@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,17 +32,13 @@ def unit(vectors: NDArray[np.floating]) -> Vectors:
 class Encoder:
     def __init__(self, model: str) -> None:
         import onnxruntime
-        from tokenizers import Tokenizer
 
-        tokenizer = Tokenizer.from_file(_fetch(model, "tokenizer.json"))
-        tokenizer.padding = None
-        self._tokenizer = tokenizer.compile()
+        weights = _fetch(model, "onnx/model.onnx")
+        self._tokenizer = load_tokenizer(model)
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(
-            _fetch(model, "onnx/model.onnx"), options, providers=["CPUExecutionProvider"]
-        )
+        self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
         self.dimensions: int = self._session.get_outputs()[0].shape[-1]
 
     def encode(self, texts: Sequence[str]) -> Vectors:
@@ -72,6 +69,15 @@ _cached_encoder = cache(Encoder)
 
 def load_encoder(model: str = DEFAULT_EMBEDDING_MODEL) -> Encoder:
     return _cached_encoder(model)
+
+
+@cache
+def load_tokenizer(model: str = DEFAULT_EMBEDDING_MODEL) -> Any:
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(_fetch(model, "tokenizer.json"))
+    tokenizer.padding = None
+    return tokenizer.compile()
 
 
 def _fetch(model: str, name: str) -> str:

@@ -19,7 +19,7 @@ from tracelake.patterns.membership import (
     with_last_detected,
 )
 from tracelake.patterns.recentring import recentre
-from tracelake.patterns.scopes import by_scope
+from tracelake.patterns.scopes import by_outcome
 from tracelake.run import Run
 
 _BATCH_OBSERVATIONS = 20_000
@@ -89,15 +89,15 @@ def _classify(run: Run, lake: Snapshot, observations: pl.DataFrame) -> pl.DataFr
     """Assignments for those that fit a pattern."""
     model = run.settings.patterns.embedding_model
     usable = ATTRACTS & (pl.col("model") == model) & pl.col("centroid").is_not_null()
-    patterns = by_scope(lake.scan(PATTERNS).filter(usable).sort("pattern_id").collect())
-    comparable = {scope: rows for scope, rows in by_scope(observations).items() if scope in patterns}
+    patterns = by_outcome(lake.scan(PATTERNS).filter(usable).sort("pattern_id").collect())
+    comparable = {part: rows for part, rows in by_outcome(observations).items() if part in patterns}
     found = [PATTERN_ASSIGNMENTS.frame()]
     if not comparable:
         return found[0]
     store = VectorStore(lake, model, pl.concat(comparable.values())["text_key"])
-    for scope, rows in comparable.items():
-        centres = Centres.of(patterns[scope])
-        targets = patterns[scope].select(
+    for part, rows in comparable.items():
+        centres = Centres.of(patterns[part])
+        targets = patterns[part].select(
             COUNTS_FOR.alias("pattern_id"), matched_pattern_id="pattern_id", run_id="fitted_run_id"
         )
         topics = rows.select("text_key", "template").unique()

@@ -1,6 +1,7 @@
 """Patterns as regions of the embedding space, and the rule that says which one a text falls in."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,9 @@ from numpy.typing import NDArray
 from tracelake.models.encoder import Vectors, unit
 from tracelake.patterns.embeddings import as_column, as_matrix
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 Labels = NDArray[np.int64]
 """For each text, the position of its group, or NOWHERE."""
 NOWHERE = -1
@@ -16,7 +20,7 @@ NOWHERE = -1
 MIN_SCORE = 0.35
 _MAX_FLOOR = 0.8
 _TEMPLATE_FLOOR = 0.97
-_LOYALTY = 0.05
+LOYALTY = 0.05
 
 ATTRACTS = (pl.col("status") == "active") | pl.col("merged_by_user")
 """The patterns that new observations are compared with."""
@@ -46,7 +50,7 @@ class Centres:
     @classmethod
     def around(cls, vectors: Vectors, labels: Labels, templates: list[list[int]]) -> "Centres":
         """The centres of groups 0, 1, 2... A group of templates admits little else."""
-        centroids = centroids_of(vectors, labels, len(templates))
+        centroids = unit(membership_matrix(labels) @ vectors)
         floors = [
             _TEMPLATE_FLOOR if own else _floor(vectors[labels == label] @ centroids[label])
             for label, own in enumerate(templates)
@@ -87,7 +91,7 @@ class Centres:
         scores = vectors @ self.centroids.T
         appeal = scores.copy()
         if current is not None:
-            appeal[rows, current] += np.where(current == NOWHERE, 0, _LOYALTY)
+            appeal[rows, current] += np.where(current == NOWHERE, 0, LOYALTY)
         fits = appeal >= self.floors
         labels = np.where(fits.any(axis=1), np.where(fits, appeal, -1).argmax(axis=1), NOWHERE)
         owners = {template: label for label, own in enumerate(self.templates) for template in own}
@@ -96,12 +100,19 @@ class Centres:
         return labels, np.where(labels == NOWHERE, scores.max(axis=1), scores[rows, labels])
 
 
-def centroids_of(vectors: Vectors, labels: Labels, count: int) -> Vectors:
-    return unit(
-        np.array([vectors[labels == label].sum(axis=0) for label in range(count)]).reshape(
-            count, vectors.shape[1]
-        )
-    )
+def renumbered(labels: Labels) -> Labels:
+    """The same groups as 0, 1, 2..., in the same order."""
+    used = np.unique(labels[labels != NOWHERE])
+    return np.where(labels == NOWHERE, NOWHERE, np.searchsorted(used, labels))
+
+
+def membership_matrix(labels: Labels) -> "csr_array":
+    """Multiplying by it sums the rows of each group."""
+    from scipy.sparse import csr_array
+
+    members = np.flatnonzero(labels != NOWHERE)
+    shape = (labels.max(initial=NOWHERE) + 1, len(labels))
+    return csr_array((np.ones(len(members), np.float32), (labels[members], members)), shape)
 
 
 def _floor(scores: NDArray[np.float32]) -> float:

@@ -23,7 +23,8 @@ def rename(lake: Lake, pattern_id: str, name: str, now: datetime) -> None:
     def work(tx: Transaction) -> None:
         pattern = _find(tx, pattern_id)
         others = tx.scan(PATTERNS).filter(_scope(pattern).holds(), pl.col("pattern_id") != pattern_id)
-        for other_id, taken in others.filter(status="active").select("pattern_id", "name").collect().rows():
+        is_standing = pl.col("replacement_pattern_id").is_null()
+        for other_id, taken in others.filter(is_standing).select("pattern_id", "name").collect().rows():
             if taken.casefold() == name.casefold():
                 raise TracelakeError(f"Pattern {other_id} has that name. Choose another, or merge the two.")
         if (pattern["name"], pattern["named_by"]) != (name, "user"):

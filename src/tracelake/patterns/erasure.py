@@ -64,7 +64,12 @@ def _rewrite(
     pattern |= {"centroid": None, "model": None, "example_ids": typical_ids(members)}
     if pattern["templates"]:
         pattern["templates"] = sorted(set(pattern["templates"]) & set(with_templates(members)["template"]))
-    was_source = not set(pattern["named_from"]).isdisjoint(lost["observation_id"])
+    # A source whose very text another member has too gives nothing away. That member takes its place.
+    twins = dict(members.group_by("topic").agg(pl.min("observation_id")).rows())
+    successors = {id: twins.get(topic) for id, topic in lost.select("observation_id", "topic").rows()}
+    sources = {successors.get(id, id) for id in pattern["named_from"]}
+    was_source = None in sources
+    pattern["named_from"] = sorted(sources - {None})
     words_left = _words(members["topic"])
     gives_away = bool(_words([pattern["name"]]) & (_words(lost["topic"]) - words_left))
     is_quoted = members["topic"].str.to_lowercase().str.contains(pattern["name"].lower(), literal=True).any()
@@ -75,9 +80,8 @@ def _rewrite(
         if pattern["status"] == "active":
             record_change(pattern, "retired", "Its observations were erased", now)
     elif was_source or gives_away:
-        if gives_away or (pattern["named_by"] == "local" and not is_quoted):
+        if gives_away or (pattern["named_by"] != "user" and not is_quoted):
             pattern["name"] = None
-        pattern["named_from"] = [id for id in pattern["named_from"] if id not in set(lost["observation_id"])]
         write_locally(pattern, members, peers)
         pattern |= {
             "action": "updated",

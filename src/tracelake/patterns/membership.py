@@ -22,7 +22,8 @@ COUNTS_FOR = pl.when("merged_by_user").then("replacement_pattern_id").otherwise(
 
 def read_topics(observations: pl.LazyFrame) -> pl.DataFrame:
     """What the grouping of observations needs to know of them."""
-    return with_templates(with_text_keys(observations.select(_READ).collect()))
+    rows = observations.select(*_READ, outcome=pl.coalesce("resolution", "sentiment")).collect()
+    return with_templates(with_text_keys(rows))
 
 
 def assignments_of(lake: Snapshot, observations: pl.DataFrame) -> pl.DataFrame:

@@ -2,12 +2,15 @@
 
 import polars as pl
 
+from tracelake.models.encoder import load_tokenizer
 from tracelake.observe.findings import LENSES
 from tracelake.run import Run
+from tracelake.settings.patterns import DEFAULT_EMBEDDING_MODEL
 
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _LISTED = 5
 _FOREIGN_SHARE = 0.2
+_FOREIGN_PIECES_PER_WORD = 1.6
 _SAMPLE = 2_000
 
 
@@ -44,4 +47,24 @@ def _listing(names: list[str]) -> str:
 
 def language_note(run: Run, observations: pl.DataFrame) -> str | None:
     """Whether many of a project's requests are beyond the default model, which knows only English."""
-    return None
+    if (
+        run.settings.patterns.embedding_model != DEFAULT_EMBEDDING_MODEL
+        or run.settings.patterns.embedding_url
+    ):
+        return None
+    requests = observations.filter(lens="user_intent").sort("text_key").head(_SAMPLE)
+    words = requests["topic"].str.head(400).str.extract_all(r"[\p{L}\p{M}]+")
+    words = words.filter(words.list.len() > 0)
+    if len(words) < run.settings.patterns.min_observations:
+        return None
+    # The vocabulary has most English words whole, and must spell those of other languages in pieces.
+    encodings = load_tokenizer().encode_batch(words.list.join(" ").to_list())
+    pieces = pl.Series([len(encoding.ids) - 2 for encoding in encodings])
+    share = (pieces / words.list.len() >= _FOREIGN_PIECES_PER_WORD).sum() / len(words)
+    if share < _FOREIGN_SHARE:
+        return None
+    return (
+        f"About {share:.0%} of the requests in {requests['project'][0]} do not look English, the only language "
+        "of the embedding model, so they group by language more than by meaning. "
+        f'Set patterns.embedding_model = "{MULTILINGUAL_MODEL}".'
+    )

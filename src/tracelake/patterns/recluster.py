@@ -53,6 +53,7 @@ class _Task:
     scope: Scope
     window: Window
     newest: datetime
+    is_new_method: bool
     record: dict[str, Any]
     """Its row of `clustering_runs`."""
 
@@ -71,6 +72,10 @@ def recluster(run: Run, trigger: Trigger = "manual") -> ReclusterReport:
                 f"{t.scope} kept changing during the run, so it waits for the next." for t in waiting
             ]
             advance(len(batch))
+    if namer.unanswered:
+        report.notes.append(
+            f"{len(namer.unanswered)} patterns keep their local names. {namer.unanswered[0]}."
+        )
     if tasks:
         report.moved += assign(replace(run, shard=Shard())).assigned
     lake = run.lake.current(CLUSTERING_RUNS)
@@ -96,7 +101,7 @@ def _plan(run: Run, trigger: Trigger, report: ReclusterReport) -> list[_Task]:
     """A task for each scope whose window or settings differ from those of its last run."""
     settings = run.settings.patterns
     span = timedelta(days=settings.window_days)
-    parameters = settings.model_dump(include={"window_days", "min_observations", "embedding_model"})
+    parameters = settings.model_dump(include={"window_days", "min_observations", "method", "embedding_model"})
     parameters["method_version"] = METHOD_VERSION
     lake = run.lake.current(SEGMENTS, OBSERVATIONS, PATTERNS, CLUSTERING_RUNS)
     latest = _latest_runs(lake)
@@ -120,7 +125,10 @@ def _plan(run: Run, trigger: Trigger, report: ReclusterReport) -> list[_Task]:
             "input_hash": input_hash,
             "replaces_run_id": last.get("run_id"),
         }
-        tasks.append(_Task(scope, Window(newest - span, newest + timedelta(microseconds=1)), newest, record))
+        used = json.loads(last.get("params", "{}"))
+        is_new_method = any(used.get(name) != parameters[name] for name in ("embedding_model", "method"))
+        window = Window(newest - span, newest + timedelta(microseconds=1))
+        tasks.append(_Task(scope, window, newest, bool(used) and is_new_method, record))
     return tasks
 
 
@@ -187,7 +195,7 @@ def _attempt(run: Run, tasks: list[_Task], namer: Namer, report: ReclusterReport
         )
         task.record |= {"status": "completed", "error": None}
         try:
-            revise(run, revision, own, store, namer)
+            revise(run, revision, own, store, namer, afresh=task.is_new_method)
         except Exception as error:
             # Any other error's message may quote an observation.
             cause = (

@@ -5,17 +5,18 @@ from datetime import datetime
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from tracelake.ids import derive_uuid
 from tracelake.lake.tables.patterns import PATTERNS
 from tracelake.patterns.centres import ATTRACTS, NOWHERE, Centres
 from tracelake.patterns.embeddings import VectorStore
-from tracelake.patterns.grouping import Grouping, group_topics
+from tracelake.patterns.grouping import Grouping, Rules, group_topics
 from tracelake.patterns.identity import Lineage, Pattern, record_change, trace_lineage
 from tracelake.patterns.maps import lay_out
 from tracelake.patterns.membership import COUNTS_FOR
 from tracelake.patterns.naming import Namer, typical_ids
-from tracelake.patterns.scopes import Scope
+from tracelake.patterns.scopes import Scope, by_outcome
 from tracelake.run import Run
 
 
@@ -44,43 +45,58 @@ class Revision:
 
 
 def revise(
-    run: Run, revision: Revision, observations: pl.DataFrame, store: VectorStore, namer: Namer
+    run: Run,
+    revision: Revision,
+    observations: pl.DataFrame,
+    store: VectorStore,
+    namer: Namer,
+    *,
+    afresh: bool,
 ) -> None:
     """Fills in a revision. `observations` are the window's, with their current assignments."""
     revision.patterns = {row["pattern_id"]: row for row in revision.before.sort("pattern_id").to_dicts()}
-    earlier = _comparable(run, revision.before)
-    topics = _topics(observations, earlier)
-    centres, corrected = Centres.of(earlier), earlier["corrected"].to_numpy()
+    comparable = _comparable(run, revision.before)
     may_add = observations.height >= run.settings.patterns.min_observations
-    grouping = group_topics(topics, store, centres, corrected, may_add=may_add, say=run.say)
-    lineage = trace_lineage(
-        grouping.centres, grouping.labels, centres, topics["settled"].to_numpy(), corrected
-    )
-    ancestors = [revision.patterns[id] for id in earlier["pattern_id"]]
-    owners = _give_identities(run, revision, grouping, lineage, ancestors)
-    _retire_the_rest(
-        revision, owners, {ancestors[p]["pattern_id"]: owners[g] for p, g in lineage.heirs.items()}
-    )
+    rules = Rules(min_weight=min(max(observations.height // 10, 3), 5), may_add=may_add, afresh=afresh)
+    owners: list[Pattern] = []
+    heirs: dict[str, Pattern] = {}
+    placed = [_placements(observations.clear(), observations["text_key"].clear(), Grouping.empty(0), [])]
+    for (*_, outcome), part in sorted(by_outcome(observations).items(), key=lambda item: str(item[0])):
+        earlier = comparable.filter(pl.col("outcome").eq_missing(outcome))
+        topics = _topics(part, earlier)
+        centres, corrected = Centres.of(earlier), earlier["corrected"].to_numpy()
+        # On one thread, sums are added in one order, and ties between neighbours break one way.
+        with threadpool_limits(1):
+            grouping = group_topics(run, topics, store, corrected, rules)
+        settled = topics["settled"].to_numpy()
+        lineage = trace_lineage(grouping.centres, grouping.labels, centres, settled, corrected)
+        ancestors = [revision.patterns[id] for id in earlier["pattern_id"]]
+        own = _give_identities(run, revision, outcome, grouping, lineage, ancestors)
+        heirs |= {ancestors[pattern]["pattern_id"]: own[group] for pattern, group in lineage.heirs.items()}
+        placed.append(_placements(part, topics["text_key"], grouping, own))
+        owners += own
+    _retire_the_rest(revision, owners, heirs)
 
-    targets = PATTERNS.frame(owners).select(COUNTS_FOR.alias("pattern_id"), matched_pattern_id="pattern_id")
-    placed = topics.select(
-        "text_key",
-        label=pl.Series(grouping.labels),
-        score=pl.Series(grouping.scores).cast(pl.Float64).round(4),
-    ).join(targets.with_columns(label=pl.int_range(pl.len())), on="label")
+    credits = revision.after().select(COUNTS_FOR.alias("pattern_id"), matched_pattern_id="pattern_id")
     revision.assignments = (
-        observations.drop("matched_pattern_id")
-        .join(placed, on="text_key", how="left")
+        pl.concat(placed)
+        .join(credits, on="matched_pattern_id", how="left")
         .with_columns(method=pl.lit("patterned"), run_id=pl.lit(revision.run_id))
     )
     _describe(revision, namer)
-    shown = [
-        pattern
-        for pattern in revision.patterns.values()
-        if pattern["status"] == "active" and pattern["centroid"]
-    ]
+    shown = [p for p in revision.patterns.values() if p["status"] == "active" and p["centroid"]]
     for pattern, (x, y) in zip(shown, lay_out(np.array([p["centroid"] for p in shown])), strict=True):
         pattern |= {"map_x": x, "map_y": y}
+
+
+def _placements(
+    observations: pl.DataFrame, keys: pl.Series, grouping: Grouping, owners: list[Pattern]
+) -> pl.DataFrame:
+    # NOWHERE is -1, so it takes the last.
+    ids = pl.Series([*(pattern["pattern_id"] for pattern in owners), None], dtype=pl.String)
+    scores = pl.Series(grouping.scores).cast(pl.Float64).round(4)
+    texts = keys.to_frame().with_columns(matched_pattern_id=ids.gather(grouping.labels), score=scores)
+    return observations.drop("matched_pattern_id").join(texts, on="text_key")
 
 
 def _comparable(run: Run, patterns: pl.DataFrame) -> pl.DataFrame:
@@ -113,14 +129,24 @@ def _topics(observations: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
         observations.join(positions, on="matched_pattern_id", how="left")
         .with_columns(settled=pl.when(~is_provisional).then("position"))
         .group_by("text_key")
-        .agg(pl.first("topic", "template"), pl.min("settled"), weight=pl.col("conversation_key").n_unique())
-        .with_columns(pl.col("settled").fill_null(NOWHERE))
+        .agg(
+            pl.first("topic", "template"),
+            pl.min("position").alias("current"),
+            pl.min("settled"),
+            weight=pl.col("conversation_key").n_unique(),
+        )
+        .with_columns(pl.col("current", "settled").fill_null(NOWHERE))
         .sort("text_key")
     )
 
 
 def _give_identities(
-    run: Run, revision: Revision, grouping: Grouping, lineage: Lineage, earlier: list[Pattern]
+    run: Run,
+    revision: Revision,
+    outcome: str | None,
+    grouping: Grouping,
+    lineage: Lineage,
+    earlier: list[Pattern],
 ) -> list[Pattern]:
     """The pattern of each group."""
     owners = []
@@ -137,10 +163,10 @@ def _give_identities(
             parent = earlier[lineage.parents[group]]["pattern_id"] if group in lineage.parents else None
             pattern = dict.fromkeys(PATTERNS.columns) | revision.scope._asdict()
             pattern |= {
-                "pattern_id": derive_uuid("pattern", revision.run_id, group),
+                "pattern_id": derive_uuid("pattern", revision.run_id, outcome, group),
                 "derived_from_pattern_id": parent,
             }
-            pattern |= {"muted": False, "merged_by_user": False}
+            pattern |= {"outcome": outcome, "muted": False, "merged_by_user": False}
             revision.patterns[pattern["pattern_id"]] = pattern
             revision.change(pattern, "created", "Grew out of another" if parent else "Found by clustering")
         pattern |= centre | {"model": run.settings.patterns.embedding_model, "fitted_run_id": revision.run_id}

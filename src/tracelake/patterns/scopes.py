@@ -23,3 +23,8 @@ SCOPE_COLUMNS = list(Scope._fields)
 
 def by_scope(rows: pl.DataFrame) -> dict[Scope, pl.DataFrame]:
     return {Scope(*key): part for key, part in rows.partition_by(SCOPE_COLUMNS, as_dict=True).items()}
+
+
+def by_outcome(rows: pl.DataFrame) -> dict[tuple[str | None, ...], pl.DataFrame]:
+    """A scope's parts. A blocked refund and a resolved one read alike, and must never share a pattern."""
+    return rows.partition_by([*SCOPE_COLUMNS, "outcome"], as_dict=True)

@@ -5,16 +5,16 @@ import polars as pl
 from tracelake.ids import derive_key
 from tracelake.lake.table import INT
 
-_FREE_TEXT_LENS = "user_intent"
 # Status and exit codes name a cause. Other numbers, quoted values, paths and mid-sentence names do not.
 _CODE = r"(?i)\b(http|status|code|error|errno|exit)[ :=]{1,3}(\d{1,3})\b"
 _VALUE = r"""\B'[^']{0,200}'\B|"[^"]{0,200}"|“[^”]{0,200}”|[^\s`]*[/@][^\s`]*"""
 _WITH_DIGIT = r"(^|[^\w`])[\w.#-]*\d[\w.-]*"
 _NAME = r"\b(from|to|for|in|at|on|named|user|customer|city|and|of) (?:\p{Lu}\p{Ll}+\b ?|\p{Lu}{3}\b ?)+"
+_FILLER = ["a", "an", "the", "is", "was", "with", "to", "tool", "call", "error", "failed", "because"]
 
 
 def with_templates(rows: pl.DataFrame) -> pl.DataFrame:
-    """Adds `template`: equal for topics that differ only in their values. Null for requests."""
+    """Adds `template`: equal for topics that differ only in their values. Requests have none."""
     shape = (
         pl.concat_str(
             pl.col("topic").str.extract_all(_CODE).list.join(" "),
@@ -26,10 +26,12 @@ def with_templates(rows: pl.DataFrame) -> pl.DataFrame:
             separator=" ",
         )
         .str.to_lowercase()
-        .str.replace_all(r"\W+", " ")
-        .str.strip_chars()
+        .str.extract_all(r"\w+")
+        .list.set_difference(_FILLER)
+        .list.sort()
+        .list.join(" ")
     )
-    topics = rows.filter(pl.col("lens") != _FREE_TEXT_LENS).select("lens", "topic").unique()
+    topics = rows.filter(pl.col("lens") != "user_intent").select("lens", "topic").unique()
     shapes = topics.with_columns(shape=shape)
     keys = pl.Series("template", [derive_key(text) for text in shapes["shape"]], dtype=INT)
     return rows.join(topics.with_columns(keys), on=["lens", "topic"], how="left", maintain_order="left")

@@ -1,3 +1,5 @@
+from typing import Literal
+
 from pydantic import Field, HttpUrl, PositiveInt, SecretStr
 
 from tracelake.settings.section import Section
@@ -10,6 +12,7 @@ class PatternSettings(Section):
 
     window_days: int = Field(default=30, ge=1, le=36_500)
     min_observations: PositiveInt = 10
+    method: Literal["graph", "umap"] = "graph"
     embedding_model: str = Field(default=DEFAULT_EMBEDDING_MODEL, min_length=1)
     embedding_url: HttpUrl | None = None
     embedding_api_key: SecretStr | None = None

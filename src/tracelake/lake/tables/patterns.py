@@ -35,6 +35,7 @@ PATTERNS = Table(
         "run_id": (TEXT, "The clustering run behind its latest change."),
         "map_x": (FLOAT, "With `map_y`, its place on its scope's map."),
         "map_y": (FLOAT, "Close patterns are alike."),
+        "outcome": (TEXT, "The resolution or sentiment that its observations share, on those two lenses."),
         "named_by": (TEXT, "`local`, `llm` or `user`."),
         "named_from": (pl.List(TEXT), "The observations that its name and description were written from."),
         "merged_by_user": (BOOL, "It still attracts observations, which count for its replacement."),

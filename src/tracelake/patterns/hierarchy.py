@@ -1,0 +1,117 @@
+"""Merges small groups into ever broader ones, and picks the level that suits the scope."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tracelake.models.encoder import Vectors
+from tracelake.patterns.centres import Labels, membership_matrix, renumbered
+from tracelake.patterns.neighbours import Graph
+
+Matrix = NDArray[np.float64]
+
+ONE_WORDING = 0.75
+"""Texts closer than this differ in a word or two. Such tightness is no sign of a theme of its own."""
+SAME_MEANING = 0.9
+DUPLICATE = 0.95
+_UNRELATED = 0.3
+_LONE_WIDTH = 0.25
+
+
+@dataclass(frozen=True)
+class Space:
+    """A sample of a scope's distinct texts."""
+
+    vectors: Vectors
+    contextual: Vectors
+    neighbours: NDArray[np.int64]
+    graph: Graph
+
+
+class Relations:
+    """How alike each pair of groups is. Kept as sums, so that a merge needs no pass over the texts."""
+
+    def __init__(self, space: Space, labels: Labels) -> None:
+        members = membership_matrix(labels)
+        self.sizes = members.sum(axis=1).astype(np.float64)
+        sums = [(members @ vectors).astype(np.float64) for vectors in (space.vectors, space.contextual)]
+        self._plain, self._contextual = (rows @ rows.T for rows in sums)
+        self._edges = (members @ space.graph @ members.T).toarray()
+
+    def meaning(self) -> Matrix:
+        """1 for two samples of one theme. It does not depend on what else the scope holds."""
+        return self._between_distinct(self._cosines(self._plain))
+
+    def affinity(self) -> Matrix:
+        """The same in context, plus the share of the smaller group's edges that lead to the other."""
+        volumes = np.maximum(self._edges.sum(axis=1), 1e-9)
+        shares = self._edges / np.minimum.outer(volumes, volumes)
+        return self._between_distinct(self._cosines(self._contextual) + shares)
+
+    def merge(self, kept: int, gone: int) -> None:
+        for sums in (self.sizes, self._plain, self._contextual, self._edges):
+            sums[kept] += sums[gone]
+            sums[gone] = 0
+            if sums.ndim == 2:
+                sums[:, kept] += sums[:, gone]
+                sums[:, gone] = 0
+
+    def _cosines(self, products: Matrix) -> Matrix:
+        """Between the groups' true means. Those of the samples would make small groups look apart."""
+        sizes = np.maximum(self.sizes, 1)
+        within = np.where(sizes > 1, (products.diagonal() - sizes) / np.maximum(sizes * (sizes - 1), 1), 1)
+        lengths = sizes * np.sqrt(np.clip(within, 0.1, ONE_WORDING))
+        return products / np.outer(lengths, lengths)
+
+    def _between_distinct(self, values: Matrix) -> Matrix:
+        is_pair = np.outer(self.sizes, self.sizes) * (1 - np.eye(len(values))) > 0
+        return np.where(is_pair, values, -np.inf)
+
+
+def best_level(space: Space, labels: Labels, detail_bonus: float = 0) -> Labels:
+    """The level with the best silhouette. The bonus offsets its taste for a few broad groups."""
+    return max(
+        _levels(space, labels, SAME_MEANING),
+        key=lambda level: _silhouette(space.contextual, level) + detail_bonus * np.sqrt(level.max() + 1),
+    )
+
+
+def without_duplicates(space: Space, labels: Labels) -> Labels:
+    return next(_levels(space, labels, DUPLICATE))
+
+
+def _levels(space: Space, labels: Labels, always_merged: float) -> Iterator[Labels]:
+    relations = Relations(space, labels)
+    count, last_yielded = int(labels.max()) + 1, np.inf
+    while True:
+        meaning = relations.meaning()
+        if meaning.max() >= always_merged:
+            pair = meaning.argmax()
+        else:
+            is_last = meaning.max() < _UNRELATED
+            if is_last or count < 0.97 * last_yielded:
+                last_yielded = count
+                yield renumbered(labels)
+            if is_last:
+                return
+            pair = np.where(meaning >= _UNRELATED, relations.affinity(), -np.inf).argmax()
+        kept, gone = divmod(int(pair), len(meaning))
+        relations.merge(kept, gone)
+        labels, count = np.where(labels == gone, kept, labels), count - 1
+
+
+def _silhouette(vectors: Vectors, labels: Labels) -> float:
+    """Rousseeuw's, with cosine distance, which lets sums stand in for all pairs."""
+    sizes, rows = np.bincount(labels), np.arange(len(labels))
+    if len(sizes) < 2:
+        return -1
+    totals = vectors @ (membership_matrix(labels) @ vectors).T
+    own = (totals[rows, labels] - 1) / np.maximum(sizes[labels] - 1, 1)
+    own = np.minimum(own, 2 * ONE_WORDING - own)
+    means = totals / sizes
+    means[rows, labels] = -1
+    other = means.max(axis=1)
+    widths = (own - other) / np.maximum(1 - own, 1 - other)
+    return float(np.where(sizes[labels] > 1, widths, _LONE_WIDTH).mean())

@@ -1,0 +1,120 @@
+"""The graph of texts that are close in meaning, and its communities."""
+
+import re
+from collections import Counter, deque
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from tracelake.models.encoder import Vectors, unit
+from tracelake.patterns.centres import Labels, membership_matrix, renumbered
+from tracelake.patterns.phrases import HEADING
+
+Graph = sparse.csr_array
+
+_WORD = re.compile(r"[^\W\d_]+")
+_STEM_LETTERS = 5
+_MIN_TEXTS_PER_WORD = 3
+_MAX_HEADINGS = 200
+_ROWS_PER_BLOCK = 1_000
+
+
+def in_context(vectors: Vectors, texts: Sequence[str]) -> Vectors:
+    """Vectors that stress what sets a text apart in this scope.
+
+    What all texts share is removed. Each word then pulls its text towards the mean of the texts that
+    use it. That mean is long for "refund", and next to nothing for "please" or a city.
+    """
+    centred = unit(vectors - vectors.mean(axis=0))
+    stems: dict[str, int] = {}
+    uses = [
+        (row, stems.setdefault(stem, len(stems)))
+        for row, text in enumerate(texts)
+        for stem in dict.fromkeys(word[:_STEM_LETTERS] for word in _WORD.findall(text.lower()))
+    ]
+    rows, columns = np.array(uses, np.int64).reshape(-1, 2).T
+    counts = np.bincount(columns, minlength=len(stems))
+    common = np.flatnonzero(counts >= _MIN_TEXTS_PER_WORD)
+    bags = Graph((np.ones(len(rows), np.float32), (rows, columns)), (len(texts), len(stems)))[:, common]
+    meanings = (bags.T @ centred) / (counts[common, None] + _MIN_TEXTS_PER_WORD).astype(np.float32)
+    contextual = unit(centred + unit(bags @ meanings))
+    return unit(np.hstack([contextual, _headings(texts)]))
+
+
+def _headings(texts: Sequence[str]) -> Vectors:
+    """A column for each common heading. What the agent did says more than the product that was named."""
+    found = [match[0] if (match := HEADING.match(text)) else "" for text in texts]
+    counts = Counter(filter(None, found)).most_common(_MAX_HEADINGS)
+    common = [heading for heading, count in counts if count >= _MIN_TEXTS_PER_WORD]
+    return np.equal.outer(np.array(found, str), np.array(common, str)).astype(np.float32)
+
+
+def nearest_neighbours(vectors: Vectors, count: int) -> NDArray[np.int64]:
+    """For each text: itself, then its `count` nearest, the closest first. Exact."""
+    blocks = []
+    for start in range(0, len(vectors), _ROWS_PER_BLOCK):
+        distances = -(vectors[start : start + _ROWS_PER_BLOCK] @ vectors.T)
+        np.fill_diagonal(distances[:, start:], -2)
+        nearest = np.argpartition(distances, count, axis=1)[:, : count + 1]
+        order = np.argsort(np.take_along_axis(distances, nearest, axis=1), axis=1, kind="stable")
+        blocks.append(np.take_along_axis(nearest, order, axis=1))
+    return np.concatenate(blocks)
+
+
+def shared_neighbour_graph(neighbours: NDArray[np.int64]) -> Graph:
+    """An edge is strong where two texts rank each other highly and have the same neighbours."""
+    size, width = neighbours.shape
+    by_rank = np.maximum(np.arange(width), 1) ** -0.5
+    starts = np.arange(size + 1) * width
+    ranks = Graph(
+        (np.tile(by_rank / np.linalg.norm(by_rank), size), neighbours.ravel(), starts), (size, size)
+    )
+    graph = Graph((ranks + ranks.T).multiply(ranks @ ranks.T))
+    graph.setdiag(0)
+    graph.eliminate_zeros()
+    return graph
+
+
+def communities(graph: Graph, resolution: float) -> Labels:
+    """The Louvain method (Blondel et al. 2008). A higher resolution gives smaller communities."""
+    labels = np.arange(graph.shape[0])
+    level = graph
+    while True:
+        merged = _move_nodes(level, np.arange(level.shape[0]), resolution)
+        if merged.max() + 1 == len(merged):
+            return _move_nodes(graph, labels, resolution)
+        labels = merged[labels]
+        members = membership_matrix(merged)
+        level = Graph(members @ level @ members.T)
+
+
+def _move_nodes(graph: Graph, start: Labels, resolution: float) -> Labels:
+    """Moves each node to the neighbouring community that gains most modularity, until none moves."""
+    size = graph.shape[0]
+    degrees = graph.sum(axis=1)
+    pulls = (resolution * degrees / degrees.sum()).tolist()
+    totals = np.bincount(start, degrees, size).tolist()
+    # Plain lists: they are several times quicker than arrays to read an item at a time.
+    labels, degrees, bounds = start.tolist(), degrees.tolist(), graph.indptr.tolist()
+    targets, weights = graph.indices.tolist(), graph.data.tolist()
+    queue, is_queued = deque(range(size)), [True] * size
+    while queue:
+        node = queue.popleft()
+        is_queued[node] = False
+        own, edges = labels[node], slice(bounds[node], bounds[node + 1])
+        ties = {own: 1e-12}
+        for other, weight in zip(targets[edges], weights[edges], strict=True):
+            if other != node:
+                ties[labels[other]] = ties.get(labels[other], 0) + weight
+        totals[own] -= degrees[node]
+        best = max((tie - pulls[node] * totals[label], label) for label, tie in ties.items())[1]
+        totals[best] += degrees[node]
+        if best != own:
+            labels[node] = best
+            for other in targets[edges]:
+                if not is_queued[other] and labels[other] != best:
+                    is_queued[other] = True
+                    queue.append(other)
+    return renumbered(np.array(labels))

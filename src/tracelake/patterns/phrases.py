@@ -1,0 +1,96 @@
+"""Finds, among a pattern's own texts, the short phrases that say best what all of them say."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import polars as pl
+
+MAX_NAME_CHARACTERS = 160
+_TEXTS_READ = 300
+_CANDIDATE_TEXTS = 60
+_SHORT_WORDS = 6
+
+_CLAUSE_END = re.compile(
+    r"(?<=[.?!;\u3002])\s+|,? (?:but|because|so) |, (?=(?:can|could|please|what|how|why) )"
+)
+HEADING = re.compile(r"^[A-Z][a-z ]{2,60}: ")
+"""The local observer opens a request's topic with the tool that served it: "Cancel order: ..."."""
+_COMMAND = re.compile(
+    r"(?:add|book|buy|cancel|change|check|close|create|delete|exchange|find|get|list|lookup|make|modify|open|pay"
+    r"|play|refund|remove|reserve|reset|return|schedule|search|send|set|track|transfer|update) ",
+    re.I,
+)
+_PREAMBLE = re.compile(
+    r"^(?:\W*(?:hi|hello|hey|yes|ok|okay|well|so|and|also|please|just|there"
+    r"|(?:can|could|would|will) you|help me(?: to)?|know(?= (?:wh|how))"
+    r"|(?:i|we|the user|user)(?:'d| would|'m| am| was)?(?: really| just| also)?"
+    r" (?:(?:like|want|wants|wanted|need|needs|needed|wish|looking|trying|calling|have|asked(?: the agent)?)"
+    r" to(?= \w+ \w)|wanna)|(?:i(?= need| want)|the(?= user| agent| task)))\b[\s,.!]+)+",
+    re.I,
+)
+_SIGN_OFF = re.compile(r"(?:,? (?:please|thanks|thank you|for me))+(?=[?.!]*$)", re.I)
+_WORD = re.compile(r"[^\W_]+")
+_STOP_WORDS = frozenset(
+    _WORD.findall(
+        "a am an and any are at be been can could d did do does for from had has have help how i if in is it like "
+        "ll m me my need of on or please s t that the there this to ve want was what will with would you your"
+    )
+)
+
+
+def typical(members: pl.DataFrame, count: int) -> pl.DataFrame:
+    """The commonest and best fitting texts, each with one of its observations."""
+    texts = members.group_by("topic").agg(pl.min("observation_id"), pl.max("score"), copies=pl.len())
+    merit = pl.col("score") + 0.05 * pl.col("copies").log()
+    return texts.with_columns(merit=merit).sort("merit", "topic", descending=[True, False]).head(count)
+
+
+def candidate_names(members: pl.DataFrame, *, whole: bool) -> list[tuple[str, str]]:
+    """Names, the best first, each with the observation it is from. `whole` keeps sentences in one piece."""
+    texts = typical(members, _TEXTS_READ)
+    stems = Counter(stem for topic in texts["topic"] for stem in _stems(topic))
+    shares = {stem: count / texts.height for stem, count in stems.items()}
+    gist = sum(sorted(share**2 for share in shares.values())) or 1
+    rated = []
+    for topic, id, merit in texts.head(_CANDIDATE_TEXTS).select("topic", "observation_id", "merit").rows():
+        for clause, is_fragment in [(topic, False)] if whole else _clauses(topic):
+            name = _as_name(clause)
+            own = sorted(shares.get(stem, 0) for stem in _stems(name)) or [0]
+            covers = sum(share**2 for share in own) / gist
+            # A word that few of the texts have is one person's detail, or a typing error.
+            oddities = sum(share * texts.height < 2 or share < 0.04 for share in own)
+            length = len(name.split())
+            wordiness = 0 if whole else max(length - _SHORT_WORDS, 3 * (3 - length), 0)
+            if name:
+                rated.append((merit + 0.4 * covers - 0.08 * oddities - 0.03 * wordiness - 0.05 * is_fragment, name, id))
+    return [
+        (name, id) for _, name, id in sorted(rated, key=lambda row: (-round(row[0], 6), len(row[1]), row[1]))
+    ]
+
+
+def one_line(text: str, limit: int) -> str:
+    line = "".join(filter(str.isprintable, " ".join(text.split())))
+    return line if len(line) <= limit else f"{line[: limit - 1].rsplit(' ', 1)[0]}\u2026"
+
+
+def _clauses(topic: str) -> Iterator[tuple[str, bool]]:
+    """Each stretch that could stand alone, and whether it is only a part of the text."""
+    if (heading := HEADING.match(topic)) and _COMMAND.match(topic):
+        yield heading[0], False
+    clauses = _CLAUSE_END.split(HEADING.sub("", topic))
+    yield from ((clause, len(clauses) > 1) for clause in clauses)
+
+
+def _as_name(clause: str) -> str:
+    core = _SIGN_OFF.sub("", _PREAMBLE.sub("", one_line(clause, 400))).strip(" .,;:!>")
+    core = re.sub(r"\bi\b(?=[ '])", "I", core)
+    if not re.match(
+        r"(?i)(?:wh\w+|how|is|are|am|can|could|do|does|did|will|would|should|may|has|have)\b", core
+    ):
+        core = core.rstrip("? ")
+    return one_line(core[:1].upper() + core[1:], MAX_NAME_CHARACTERS)
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:5] for word in _WORD.findall(text.lower()) if word not in _STOP_WORDS}
