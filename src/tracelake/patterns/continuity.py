@@ -87,6 +87,8 @@ def _merge(space: Space, labels: Labels, heirs: dict[int, int], surplus: int) ->
     meaning = Relations(space, labels).meaning()
     needed = _MIN_MEANING_TO_MERGE if surplus > 0.1 * len(np.unique(labels)) + 1 else DUPLICATE
     pairs = [pair for pair in heirs.items() if max(pair) < len(meaning) and meaning[pair] >= needed]
-    for pattern, heir in sorted(pairs, key=lambda pair: -meaning[pair])[: max(1, int(_MERGE_BUDGET * len(np.unique(labels))))]:
+    for pattern, heir in sorted(pairs, key=lambda pair: -meaning[pair])[
+        : max(1, int(_MERGE_BUDGET * len(np.unique(labels))))
+    ]:
         labels = np.where(labels == pattern, heir, labels)
     return labels

@@ -63,7 +63,9 @@ def candidate_names(members: pl.DataFrame, *, whole: bool) -> list[tuple[str, st
             length = len(name.split())
             wordiness = 0 if whole else max(length - _SHORT_WORDS, 3 * (3 - length), 0)
             if name:
-                rated.append((merit + 0.4 * covers - 0.08 * oddities - 0.03 * wordiness - 0.05 * is_fragment, name, id))
+                rated.append(
+                    (merit + 0.4 * covers - 0.08 * oddities - 0.03 * wordiness - 0.05 * is_fragment, name, id)
+                )
     return [
         (name, id) for _, name, id in sorted(rated, key=lambda row: (-round(row[0], 6), len(row[1]), row[1]))
     ]
