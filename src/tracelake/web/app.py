@@ -11,6 +11,7 @@ from tracelake.settings import Settings
 from tracelake.web.access import Keyring, SignIn
 from tracelake.web.api import conversations, events, metrics, receivers, runtimes
 from tracelake.web.failures import add_failure_handlers
+from tracelake.web.pages import add_pages
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -38,4 +39,5 @@ def create_app(settings: Settings) -> FastAPI:
 
     for routes in (metrics, events, conversations, runtimes, receivers):
         app.include_router(routes.router)
+    add_pages(app)
     return app

@@ -19,7 +19,9 @@ _FILTERS = ("resolution", "sentiment", "status", "recipe_git_commit_sha", "conve
 @router.get("/conversations")
 def conversations(selection: Selected, lake: OpenedLake) -> HTMLResponse:
     given = selection.given
-    filters = ConversationFilters.parse(selection.filters | {name: given[name] for name in _FILTERS if name in given})
+    filters = ConversationFilters.parse(
+        selection.filters | {name: given[name] for name in _FILTERS if name in given}
+    )
     listing = list_conversations(filters, ALL_TIME if filters.conversation_id else selection.window)
     after = Cursor.parse(given["next"]) if "next" in given else None
     snapshot = lake.published(after.as_of) if after else selection.snapshot

@@ -43,7 +43,10 @@ def overview(request: Request, selection: Selected, lake: OpenedLake) -> HTMLRes
         panels=panels.all() if panels.conversations else [],
         rising=found.patterns.filter(rising).to_dicts(),
         problems=found.patterns.filter(~rising, "problem").head(5).to_dicts(),
-        requests=found.patterns.filter(lens="user_intent").top_k(5, by="conversations").sort("conversations", descending=True).to_dicts(),
+        requests=found.patterns.filter(lens="user_intent")
+        .top_k(5, by="conversations")
+        .sort("conversations", descending=True)
+        .to_dicts(),
         notes=found.notes if found.patterns.is_empty() else [],
     )
 

@@ -48,7 +48,13 @@ class Panels:
         self.analysed = int(self._analysed["count"].sum())
 
     def all(self) -> list[Panel]:
-        return [self._traffic(), *map(self._outcome, _OUTCOMES), self._cost(), self._latency(), self._failures()]
+        return [
+            self._traffic(),
+            *map(self._outcome, _OUTCOMES),
+            self._cost(),
+            self._latency(),
+            self._failures(),
+        ]
 
     def _traffic(self) -> Panel:
         waiting = self._counts.filter(pl.col("analysis_status") != "analysed")
@@ -71,16 +77,23 @@ class Panels:
         series, keys = [], []
         for value, tone in _OUTCOMES[name].items():
             rows = self._analysed.filter(pl.col(name) == value)
-            series.append(Series(value.capitalize(), tone, (self._per_period(rows) / totals).fill_nan(None).to_list()))
+            series.append(
+                Series(value.capitalize(), tone, (self._per_period(rows) / totals).fill_nan(None).to_list())
+            )
             share = wording.percent(int(rows["count"].sum()) / self.analysed)
-            keys.append(Key(value.capitalize(), tone, share, self._selection.to("/conversations", **{name: value})))
+            keys.append(
+                Key(value.capitalize(), tone, share, self._selection.to("/conversations", **{name: value}))
+            )
         chart = Chart("bars", "share", self._timeline.labels, series, self._counts_request)
         caption = f"{keys[0].name.lower()}, of those analysed"
         return Panel(name.capitalize(), keys[0].figure, caption, keys, chart)
 
     def _cost(self) -> Panel:
         request, rows = self._over_time("conversations", "sum cost_usd", "sum total_tokens")
-        for title, column, unit in (("Cost", "sum_cost_usd", "usd"), ("Tokens", "sum_total_tokens", "tokens")):
+        for title, column, unit in (
+            ("Cost", "sum_cost_usd", "usd"),
+            ("Tokens", "sum_total_tokens", "tokens"),
+        ):
             if rows[column].is_not_null().any():
                 series = Series(title, "accent", self._timeline.align(rows)[column].to_list())
                 chart = Chart("bars", unit, self._timeline.labels, [series], request)
@@ -93,7 +106,10 @@ class Panels:
     def _latency(self) -> Panel:
         """Where the traces do not time their model calls, whole conversations stand in."""
         metrics = ("p50 duration_ms", "p95 duration_ms")
-        sources = (("Model latency", "spans", {"type": "llm_call"}), ("Conversation length", "conversations", {}))
+        sources = (
+            ("Model latency", "spans", {"type": "llm_call"}),
+            ("Conversation length", "conversations", {}),
+        )
         for title, view, where in sources:
             median, tail = self._answer(metrics_request(self._selection, view, *metrics, where=where)).row(0)
             if tail:

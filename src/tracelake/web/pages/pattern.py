@@ -55,7 +55,10 @@ def _trend(selection: Selection, detail: PatternDetail) -> Chart:
         timeline.labels,
         [Series("Share", "accent", rows["share"].to_list())],
         _request(selection, detail) | timeline.buckets,
-        [f"{n:,} of {total:,}" if total else "" for n, total in rows.select("conversations", "analysed").rows()],
+        [
+            f"{n:,} of {total:,}" if total else ""
+            for n, total in rows.select("conversations", "analysed").rows()
+        ],
     )
 
 

@@ -49,7 +49,9 @@ def patterns(
     page: PageNumber = 1,
 ) -> HTMLResponse:
     found = read_patterns(selection, lens, everything=show == "all")
-    words = (pl.col("name").str.to_lowercase().str.contains(word, literal=True) for word in q.lower().split()[:20])
+    words = (
+        pl.col("name").str.to_lowercase().str.contains(word, literal=True) for word in q.lower().split()[:20]
+    )
     rows = found.patterns.filter(pl.col("state").is_in(RISING) | (show != "rising"), *words)
     context = {"selection": selection, "lens": lens, "view": view, "show": show, "q": q, "notes": found.notes}
     if view == "map":

@@ -88,5 +88,7 @@ def _steps(found: Replay, chosen: dict[str, Any] | None, whole: int | None) -> l
         for place, (turn, noted) in enumerate(found.annotated(segment)):
             number = len(steps) + 1
             is_evidence = chosen in noted or (turn.span_id in evidence and turn.role != "system")
-            steps.append(Step(number, turn, None if place else segment.row, noted, is_evidence, number == whole))
+            steps.append(
+                Step(number, turn, None if place else segment.row, noted, is_evidence, number == whole)
+            )
     return steps

@@ -71,7 +71,9 @@ class Selection:
         path = f"/patterns/{quote(pattern_id, safe='')}"
         return self.to(path, environment=environment or self.given.get("environment"))
 
-    def to_replay(self, project: Mapping[str, str], conversation_id: str, observation: str | None = None) -> str:
+    def to_replay(
+        self, project: Mapping[str, str], conversation_id: str, observation: str | None = None
+    ) -> str:
         # In the query, since a browser would rewrite a path that held an id such as `..`.
         place = {name: project[name] for name in ("organization", "project")}
         link = self.to("/replay", **place, conversation_id=conversation_id, observation=observation)
@@ -121,7 +123,9 @@ class Selection:
             cleared = dict.fromkeys((*_FILTERS, "a", "b"))
             return label, self.here(organization=organization, project=project, **cleared)
 
-        choices = [choice(f"{o} / {p}" if several else p, o, p) for o, p in projects.head(_MOST_CHOICES).rows()]
+        choices = [
+            choice(f"{o} / {p}" if several else p, o, p) for o, p in projects.head(_MOST_CHOICES).rows()
+        ]
         names = [self.scope.organization if several or not self.scope.project else None, self.scope.project]
         everything = [] if self.granted.limits else [choice("All", None, None)]
         return Menu("Project", " / ".join(filter(None, names)) or "All", [*everything, *choices])

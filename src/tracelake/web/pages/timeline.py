@@ -57,7 +57,7 @@ def metrics_request(
     by: tuple[str, ...] = (),
     where: dict[str, str] | None = None,
 ) -> dict[str, Any]:
-    """A request that gives the same answer under any token that may see it. A metric is like `p95 cost_usd`."""
+    """Gives the same answer under any token that may see it. A metric is like `p95 cost_usd`."""
     start, end = selection.bounds
     wanted = selection.scope.limits | selection.filters | (where or {})
     request = {
