@@ -72,7 +72,7 @@ def list_command(
     if as_json:
         print_lines(reader, listing, limit, conversation_records)
     else:
-        columns = ("started_at", "conversation_id", "project", "status", "resolution", "title")
+        columns = ("started_at", "conversation_id", "project", "analysis_status", "resolution", "title")
         print_first_rows(reader, listing, limit, columns, "conversations")
 
 
@@ -106,13 +106,13 @@ def export(
     """Write a whole conversation to stdout: as items, a trajectory or an Arrow stream."""
     import json
 
-    from tracelake.query.export import export_conversation
+    from tracelake.query.item_reads import export_conversation
     from tracelake.query.items import ItemFilters
 
     if form == "arrow" and sys.stdout.isatty():
         raise TracelakeError("Arrow is binary. Send it to a file with >.")
     reader = tracelake.open(lake, organization=organization, project=project)
-    content = export_conversation(reader.snapshot, reader.scope, conversation_id, form, ItemFilters())
+    content = reader.read(export_conversation, conversation_id, form, ItemFilters())
     if form == "arrow":
         sys.stdout.buffer.write(content)
     else:

@@ -111,7 +111,7 @@ def list_command(
     else:
         columns = _COLUMNS[filters.family.view] if filters.family.stored else ()
         print_first_rows(reader, listing, limit, ("timestamp", *columns), "events")
-    coverage = event_coverage(reader.snapshot, reader.scope, filters, window)
+    coverage = reader.read(event_coverage, filters, window)
     if coverage and coverage.pending_conversations:
         say(
             f"Conversations analysed: {coverage.analysed_conversations:,}. "

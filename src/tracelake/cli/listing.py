@@ -1,13 +1,15 @@
 """Options and output for the commands that list events and conversations."""
 
 import json
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tracelake.cli.options import printable, say
+from tracelake.cli.columns import print_columns
+from tracelake.cli.options import say
 
 if TYPE_CHECKING:
     import polars as pl
@@ -56,7 +58,7 @@ def print_lines(
 def print_first_rows(
     reader: "Reader", listing: "Listing", limit: int | None, columns: Sequence[str], noun: str
 ) -> None:
-    page = listing.page(reader.snapshot, reader.scope, limit or _TABLE_ROWS)
+    page = reader.read(listing.page, limit or _TABLE_ROWS)
     shown = [name for name in columns if page.rows[name].null_count() < page.rows.height]
     if page.total_count:
         print_table(page.rows.select(shown).to_dicts())
@@ -64,27 +66,16 @@ def print_first_rows(
     say(f"{noun.capitalize()} that match: {page.total_count:,}.{more}")
 
 
-def print_table(rows: Sequence[Mapping[str, Any]], title: str | None = None) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    # An id that is cut or folded cannot be copied.
-    columns = (Column(name, no_wrap=name.endswith("id"), overflow="fold") for name in rows[0])
-    table = Table(*columns, title=title, title_justify="left", box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(Text(printable(_cell(value))) for value in row.values()))
-    console = Console()
-    console.width = console.width if console.is_terminal else 400
-    console.print(table)
+def print_table(rows: Sequence[Mapping[str, Any]]) -> None:
+    print_columns([list(rows[0]), *([_cell(value) for value in row.values()] for row in rows)])
 
 
 def _pages(reader: "Reader", listing: "Listing", limit: int | None) -> Iterator["Page"]:
-    snapshot, cursor, left = reader.snapshot, None, limit or 2**62
+    cursor, left = None, limit or sys.maxsize
     while left:
-        page = listing.page(snapshot, reader.scope, min(left, _BATCH_ROWS), cursor)
+        page = reader.read(listing.page, min(left, _BATCH_ROWS), cursor)
         yield page
-        cursor, left = page.next, left - page.rows.height if page.next else 0
+        reader, cursor, left = reader.at(page.as_of), page.next, left - page.rows.height if page.next else 0
 
 
 def _cell(value: object) -> str:

@@ -49,4 +49,6 @@ def fields(
         print(json.dumps({"views": views}, indent=2))
         return
     for name, described in views.items():
-        print_table(described["fields"], title=f"{name}: {described['grain']}")
+        print(f"{name}: {described['grain']}")
+        print_table(described["fields"])
+        print()

@@ -29,7 +29,7 @@ _COLUMNS = ", ".join(
     [
         *("analysis_status AS status" if name == "status" else name for name in CONVERSATIONS.columns),
         shared_columns("runtime_group_id", "runtime_id", "experiment_id", "owner_key"),
-        "total_tokens",
+        "total_tokens, analysis_status",
     ]
 )
 # The protocol's filters have more words than observations do.
@@ -136,7 +136,7 @@ def summarize(rows: pl.DataFrame) -> pl.DataFrame:
         experiment=pl.struct(id="experiment_id", name="experiment"),
         recipe=pl.struct(git_commit_sha="recipe_git_commit_sha"),
         owner=pl.struct(key="owner_key"),
-        analysis_status="status",
+        analysis_status="analysis_status",
         **{
             name: name
             for name in (

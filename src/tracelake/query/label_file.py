@@ -48,7 +48,9 @@ def read_labels(path: Path) -> pl.DataFrame:
     """Every known column, null where the file has no label."""
     text = _read_text(path)
     start, delimiter = _find_header(path, text)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
     rows: dict[tuple[object, ...], dict[str, object]] = {}
     header: list[str] = []
     try:

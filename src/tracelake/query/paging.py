@@ -48,6 +48,7 @@ class Page:
     rows: pl.DataFrame
     total_count: int
     next: Cursor | None
+    as_of: int
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class Listing:
         total = after.total_count if after else self.count(snapshot, scope) if has_more else rows.height
         last = rows.select("_value", "_tiebreak").row(limit - 1) if has_more else None
         following = Cursor(snapshot.number, listing, total, *last) if last else None
-        return Page(rows.head(limit).drop("_value", "_tiebreak"), total, following)
+        return Page(rows.head(limit).drop("_value", "_tiebreak"), total, following, snapshot.number)
 
     @property
     def _order(self) -> str:

@@ -1,11 +1,11 @@
 """The Python API: `tracelake.open`."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import duckdb
 import polars as pl
@@ -20,11 +20,15 @@ from tracelake.query.errors import suggest
 from tracelake.query.events import EventFilters, get_event, list_events
 from tracelake.query.families import OBSERVATION
 from tracelake.query.metrics import MetricsAnswer, parse_request, query_metrics
+from tracelake.query.published import read_published
 from tracelake.query.replay import Replay, read_replay
 from tracelake.query.scope import Scope
 from tracelake.query.status import LakeStatus, lake_status
 from tracelake.query.windows import Moment, including_end, parse_window
 from tracelake.settings import Settings, load_settings
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -45,13 +49,24 @@ class Reader:
 
     def pinned(self) -> "Reader":
         """A reader that keeps to the present state, so that several reads agree."""
-        return replace(self, as_of=self.snapshot.number)
+        return self.at(self.snapshot.number)
+
+    def at(self, as_of: int | None) -> "Reader":
+        """A reader of the state that an earlier answer named."""
+        return self if as_of is None else replace(self, as_of=as_of)
+
+    def read(
+        self, query: Callable[Concatenate[Snapshot, Scope, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Runs any function of the query layer on one state of the lake."""
+        return read_published(
+            self.lake, self.as_of, lambda snapshot: query(snapshot, self.scope, *args, **kwargs)
+        )
 
     def metrics(self, request: Mapping[str, Any] | bytes | None = None, /, **fields: Any) -> MetricsAnswer:
         """One metrics request, as a mapping, JSON or keywords. The answer's `.frame` is a Polars frame."""
         parsed = parse_request(request if isinstance(request, bytes) else {**(request or {}), **fields})
-        as_of = self.as_of if parsed.config.as_of is None else parsed.config.as_of
-        return query_metrics(self.lake.published(as_of), self.scope, parsed)
+        return self.at(parsed.config.as_of).read(query_metrics, parsed)
 
     def events(
         self,
@@ -66,14 +81,14 @@ class Reader:
         """One family's events, newest first, with the payload's keys as columns."""
         window = including_end(parse_window(lookback, start, end))
         listing = list_events(EventFilters.parse({"event_name": event_name, **filters}), window)
-        return listing.read(self.snapshot, self.scope, limit)
+        return self.read(listing.read, limit)
 
     def observations(self, **options: Any) -> pl.DataFrame:
         """Short for `events("introspection.observation", ...)`."""
         return self.events(OBSERVATION.name, **options)
 
     def event(self, event_id: str) -> dict[str, Any]:
-        return get_event(self.snapshot, self.scope, event_id)
+        return self.read(get_event, event_id)
 
     def conversations(
         self,
@@ -88,10 +103,10 @@ class Reader:
         listing = list_conversations(
             ConversationFilters.parse(filters), including_end(parse_window(lookback, start, end))
         )
-        return listing.read(self.snapshot, self.scope, limit)
+        return self.read(listing.read, limit)
 
     def conversation(self, conversation_id: str) -> Replay:
-        return read_replay(self.snapshot, self.scope, conversation_id)
+        return self.read(read_replay, conversation_id)
 
     def patterns(
         self,
@@ -102,7 +117,7 @@ class Reader:
         **filters: Any,
     ) -> pl.DataFrame:
         """Ranked, with counts and trends. Filters: `lens`, `runtime_group`, `environment`, `everything`."""
-        found = trends.list_patterns(self.snapshot, self.scope, parse_window(lookback, start, end), **filters)
+        found = self.read(trends.list_patterns, parse_window(lookback, start, end), **filters)
         if found.patterns.is_empty():
             warnings.warn(" ".join(["No patterns.", *found.notes]), stacklevel=2)
         return found.patterns
@@ -117,9 +132,7 @@ class Reader:
         **options: Any,
     ) -> trends.PatternDetail:
         """One pattern's trend, versions and examples. Options: `environment`, `limit`, `offset`."""
-        return trends.show_pattern(
-            self.snapshot, self.scope, pattern_id, parse_window(lookback, start, end), **options
-        )
+        return self.read(trends.show_pattern, pattern_id, parse_window(lookback, start, end), **options)
 
     def compare(
         self,
@@ -132,7 +145,7 @@ class Reader:
         **options: Any,
     ) -> list[trends.Comparison]:
         """Which rates changed between two commits. Options: `by`, `runtime_group`, `environment`."""
-        return trends.compare(self.snapshot, self.scope, a, b, parse_window(lookback, start, end), **options)
+        return self.read(trends.compare, a, b, parse_window(lookback, start, end), **options)
 
     def status(self) -> LakeStatus:
         """Freshness and backlog as they are now, even for a pinned reader."""

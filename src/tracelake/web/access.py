@@ -1,4 +1,4 @@
-"""Who may read what. Routes take `Grant`, `ReadScope` or `Published`, and so cannot skip the check."""
+"""Who may read what. Routes reach the lake only through these dependencies, so none skips the check."""
 
 import hmac
 from collections.abc import Mapping
@@ -14,6 +14,7 @@ from starlette.types import Scope as Connection
 
 from tracelake.errors import TracelakeError
 from tracelake.lake import Lake, Snapshot
+from tracelake.query.reader import Reader
 from tracelake.query.scope import EVERYTHING, Scope
 from tracelake.settings import Settings
 
@@ -90,6 +91,13 @@ def published_snapshot(lake: OpenedLake) -> Snapshot:
 
 
 Published = Annotated[Snapshot, Depends(published_snapshot)]
+
+
+def scoped_reader(request: Request, lake: OpenedLake, scope: ReadScope) -> Reader:
+    return Reader(lake, request.app.state.settings, scope)
+
+
+ScopedReader = Annotated[Reader, Depends(scoped_reader)]
 
 
 class SignIn:

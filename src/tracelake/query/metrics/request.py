@@ -5,7 +5,17 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, tzinfo
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictBool, StrictInt, StrictStr, field_validator, model_validator
+from pydantic import (
+    Field,
+    StrictBool,
+    StrictInt,
+    StrictStr,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from tracelake.lake import Window
 from tracelake.query.conditions import Comparison, Operator, Scalar, convert
@@ -44,6 +54,14 @@ class Filter(RequestModel):
     field: FieldName
     operator: Operator
     value: Value | Annotated[list[Value], Field(max_length=1000)] | None = None
+
+    @field_validator("value", mode="wrap")
+    @classmethod
+    def _one_complaint(cls, value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return check(value)
+        except ValidationError:
+            raise ValueError("must be a string, a number, true or false, or a list of up to 1,000") from None
 
     @property
     def values(self) -> list[Scalar]:
@@ -120,8 +138,8 @@ class MetricsRequest(RequestModel):
 
     @field_validator("dimensions", "filters", "order_by", "having", "config", mode="before")
     @classmethod
-    def _null_is_absent(cls, value: Any, info: Any) -> Any:
-        return cls.model_fields[info.field_name].default if value is None else value
+    def _null_is_absent(cls, value: Any, info: ValidationInfo) -> Any:
+        return cls.model_fields[str(info.field_name)].default if value is None else value
 
     @property
     def zone(self) -> tzinfo:

@@ -16,18 +16,12 @@ from tracelake.query.conversations import (
     list_conversations,
     summarize,
 )
-from tracelake.query.errors import InvalidRequest, NotFound
-from tracelake.query.export import export_conversation
+from tracelake.query.item_reads import export_conversation, get_item, page_items
 from tracelake.query.items import (
     Include,
     ItemFilters,
-    build_items,
-    item_list,
-    matching_places,
-    read_conversation_spans,
 )
-from tracelake.query.paging import Cursor
-from tracelake.web.access import OpenedLake, Published, ReadScope
+from tracelake.web.access import ScopedReader
 from tracelake.web.api.formats import ARROW, JSON, TRAJECTORY, body_response, json_response, negotiate
 from tracelake.web.api.lists import ALSO_ARROW, PageQuery, ScopeOnly, ScopeQuery, WindowQuery, page_response
 
@@ -59,31 +53,21 @@ class ItemQuery(ScopeQuery):
 
 @router.get("", responses=ALSO_ARROW)
 def conversations(
-    request: Request, query: Annotated[ConversationQuery, Query()], lake: OpenedLake, scope: ReadScope
+    request: Request, query: Annotated[ConversationQuery, Query()], reader: ScopedReader
 ) -> Response:
     """A page of summaries."""
-    snapshot = query.snapshot_of(lake)
-    page = list_conversations(query, query.window).page(snapshot, scope, query.limit, query.cursor)
-    return page_response(request, page, conversation_records, _as_table, {"as_of": snapshot.number})
+    page = reader.at(query.as_of).read(
+        list_conversations(query, query.window).page, query.limit, query.cursor
+    )
+    return page_response(request, page, conversation_records, _as_table)
 
 
 @router.get("/{conversation_id:path}/items")
-def items(
-    conversation_id: str, query: Annotated[ItemsQuery, Query()], lake: OpenedLake, scope: ReadScope
-) -> Response:
+def items(conversation_id: str, query: Annotated[ItemsQuery, Query()], reader: ScopedReader) -> Response:
     """A page of spans, newest first."""
-    snapshot = query.snapshot_of(lake)
-    found = find_conversation(snapshot, scope, conversation_id)
-    spans, key = read_conversation_spans(snapshot, found), found["conversation_key"].item()
-    places = matching_places(spans, query, query.window)[::-1]
-    if after := query.cursor:
-        if after.listing != key or not isinstance(after.last_value, float):
-            raise InvalidRequest.at(("next",), "This cursor is from another list.")
-        places = [place for place in places if place < after.last_value]
-    shown = places[: query.limit]
-    following = str(Cursor(snapshot.number, key, spans.height, shown[-1], "")) if places != shown else None
+    reader = reader.at(query.as_of)
     return json_response(
-        item_list(build_items(spans, shown, query.include), following) | {"as_of": snapshot.number}
+        reader.read(page_items, conversation_id, query, query.window, query.limit, query.cursor)
     )
 
 
@@ -92,14 +76,10 @@ def item(
     conversation_id: str,
     span_id: str,
     query: Annotated[ItemQuery, Query()],
-    snapshot: Published,
-    scope: ReadScope,
+    reader: ScopedReader,
 ) -> Response:
     """One span, with all the messages that it was sent."""
-    spans = read_conversation_spans(snapshot, find_conversation(snapshot, scope, conversation_id))
-    if not (places := matching_places(spans, ItemFilters.parse({"span_id": span_id}))):
-        raise NotFound(f"The conversation has no span {span_id!r}.")
-    return json_response(build_items(spans, places[-1:], [*query.include, "gen_ai.input.messages"])[0])
+    return json_response(reader.read(get_item, conversation_id, span_id, query.include))
 
 
 @router.get("/{conversation_id:path}/export", responses={200: {"content": {ARROW: {}, TRAJECTORY: {}}}})
@@ -107,20 +87,19 @@ def export(
     request: Request,
     conversation_id: str,
     query: Annotated[ExportQuery, Query()],
-    snapshot: Published,
-    scope: ReadScope,
+    reader: ScopedReader,
 ) -> Response:
     """The whole conversation, in the format that `Accept` names."""
     media_type = negotiate(request, JSON, ARROW, TRAJECTORY)
     form = "arrow" if media_type == ARROW else "trajectory" if media_type == TRAJECTORY else "json"
-    content = export_conversation(snapshot, scope, conversation_id, form, query, query.window)
+    content = reader.read(export_conversation, conversation_id, form, query, query.window)
     return body_response(content, f"{media_type};version=1" if media_type == TRAJECTORY else media_type)
 
 
 @router.get("/{conversation_id:path}")
-def conversation(conversation_id: str, _: ScopeOnly, snapshot: Published, scope: ReadScope) -> Response:
+def conversation(conversation_id: str, _: ScopeOnly, reader: ScopedReader) -> Response:
     """One summary."""
-    return json_response(conversation_records(find_conversation(snapshot, scope, conversation_id))[0])
+    return json_response(conversation_records(reader.read(find_conversation, conversation_id))[0])
 
 
 def _as_table(rows: pl.DataFrame) -> pl.DataFrame:

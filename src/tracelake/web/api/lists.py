@@ -1,6 +1,7 @@
 """What the routes that list things share: their parameters, and the page."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from dataclasses import asdict
 from typing import Annotated, Any
 
 import polars as pl
@@ -9,8 +10,9 @@ from fastapi.responses import Response
 from pydantic import Field
 
 from tracelake.errors import TracelakeError
-from tracelake.lake import Lake, Snapshot, Window
+from tracelake.lake import Window
 from tracelake.query.arrow import to_arrow_stream
+from tracelake.query.coverage import Coverage
 from tracelake.query.errors import InvalidRequest
 from tracelake.query.paging import Cursor, Page
 from tracelake.query.validation import RequestModel
@@ -59,8 +61,9 @@ class PageQuery(WindowQuery):
     def cursor(self) -> Cursor | None:
         return Cursor.parse(self.next) if self.next else None
 
-    def snapshot_of(self, lake: Lake) -> Snapshot:
-        return lake.published(self.cursor.as_of if self.cursor else None)
+    @property
+    def as_of(self) -> int | None:
+        return self.cursor.as_of if self.cursor else None
 
 
 def page_response(
@@ -68,8 +71,9 @@ def page_response(
     page: Page,
     as_records: Callable[[pl.DataFrame], list[dict[str, Any]]],
     as_table: Callable[[pl.DataFrame], pl.DataFrame],
-    facts: Mapping[str, int],
+    coverage: Coverage | None = None,
 ) -> Response:
+    facts = {"as_of": page.as_of, **(asdict(coverage) if coverage else {})}
     following = page.next and str(page.next)
     if negotiate(request, JSON, ARROW) == JSON:
         counts = {"count": page.rows.height, "total_count": page.total_count}

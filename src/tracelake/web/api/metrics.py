@@ -5,9 +5,9 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import Response
 
 from tracelake.query.fields import describe_views
-from tracelake.query.metrics import MetricsRequest, parse_request, query_metrics
+from tracelake.query.metrics import MetricsRequest
 from tracelake.query.metrics.request import MAX_REQUEST_BYTES
-from tracelake.web.access import Grant, OpenedLake, ReadScope
+from tracelake.web.access import Grant, ScopedReader
 from tracelake.web.api.formats import json_response
 from tracelake.web.api.lists import ScopeOnly
 
@@ -36,19 +36,14 @@ _BODY = {"application/json": {"schema": _inlined(_SCHEMA, _SCHEMA["$defs"]), "ex
 
 # The body is read here, not by FastAPI, so that the token is checked first and the CLI shares the parser.
 @router.post("", openapi_extra={"requestBody": {"required": True, "content": _BODY}})
-async def metrics(request: Request, _: ScopeOnly, lake: OpenedLake, scope: ReadScope) -> Response:
+async def metrics(request: Request, _: ScopeOnly, reader: ScopedReader) -> Response:
     """Aggregates one view over a window."""
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
         if len(body) > MAX_REQUEST_BYTES:
             break
-
-    def answer() -> Response:
-        parsed = parse_request(bytes(body))
-        return json_response(query_metrics(lake.published(parsed.config.as_of), scope, parsed).to_dict())
-
-    return await run_in_threadpool(answer)
+    return await run_in_threadpool(lambda: json_response(reader.metrics(bytes(body)).to_dict()))
 
 
 @router.get("/fields")
