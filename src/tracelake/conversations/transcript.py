@@ -83,6 +83,7 @@ class _Transcriber:
         """A tool call shows up as a request, a span and later history, and any of them may be missing."""
         self._results: dict[str | None, Item] = {}
         self._typed = {(s.span["text"] or "").strip() for s in steps if s.span["type"] == "user_message"}
+        self._typed.discard("")
         for step in steps:
             for item in (*step.inputs, *step.outputs):
                 if item.call_id:
@@ -172,8 +173,8 @@ class _Transcriber:
     ) -> bool:
         """Applications write in the user's role too: templates, and prompts for their other agents."""
         if self._typed:
-            quotes_user = any(typed in item.text for typed in self._typed)
-            return continues and self._agent_spoke_last() and not quotes_user
+            is_its_turn = continues and self._agent_spoke_last()
+            return is_its_turn and not any(typed in item.text for typed in self._typed)
         if context[0] != self._asked_in[0] or span.get("parent_span_id") is None:
             return True
         if not self._agent_spoke_last() and self._question in item.text:

@@ -59,5 +59,5 @@ def _look_up(names: tuple[str, ...], sources: tuple[Json, ...]) -> str | None:
                 if type(inner := source.get(head)) is dict:
                     value = _look_up((rest,), (inner,))
             if value is not None and (text := as_name(value)):
-                return text
+                return text.strip()
     return None

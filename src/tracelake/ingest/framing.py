@@ -28,10 +28,10 @@ def _balanced() -> re.Pattern[bytes]:
     """An object or array whose brackets close within MAX_DEPTH. It never backtracks."""
     inner = rb"(?!)"
     for _ in range(MAX_DEPTH - 1):
-        inner = rb'[{\[](?:[^"{}\[\]]++|%s|%s)*+[}\]](?!\s*+\{)' % (_STRING, inner)
+        inner = rb'[{\[](?:[^"\\{}\[\]]++|%s|%s)*+[}\]](?!\s*+\{)' % (_STRING, inner)
     # In an object a value follows a colon, so one that lacks its brace stops short of the next record.
     return re.compile(
-        rb'(?:\{|(\[))(?:[^"{}\[\]:]++|%s|:\s*+(?![{\[])|(?(1)|:\s*+)%s)*+(?(1)\]|\})' % (_STRING, inner)
+        rb'(?:\{|(\[))(?:[^"\\{}\[\]:]++|%s|:\s*+(?![{\[])|(?(1)|:\s*+)%s)*+(?(1)\]|\})' % (_STRING, inner)
     )
 
 

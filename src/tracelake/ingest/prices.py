@@ -36,11 +36,10 @@ class _Rates(NamedTuple):
 
 
 def with_list_prices(spans: pl.DataFrame) -> pl.DataFrame:
-    has_usage = pl.any_horizontal(pl.col(_TOKENS[:2]).is_not_null())
     calls = (
         spans.lazy()
         .with_row_index()
-        .filter(pl.col(_COST).is_null(), _MODEL.is_not_null(), has_usage)
+        .filter(pl.col(_COST).is_null(), _MODEL.is_not_null(), pl.col(_TOKENS[0]).is_not_null())
         .select(
             "index",
             "gen_ai.provider.name",

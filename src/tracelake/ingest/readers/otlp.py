@@ -122,7 +122,7 @@ def _span(fields: Json, resource: Resource, scope: Any, reading: Reading) -> Spa
         service_name=resource.service_name,
     )
     if type(status := fields.get("status")) is dict:
-        code = str(status.get("code")).upper().removeprefix("STATUS_CODE_")
+        code = str(as_name(status.get("code"))).upper().removeprefix("STATUS_CODE_")
         span.status = "Error" if code in ("2", "ERROR") else "Ok" if code in ("1", "OK") else None
         span.status_message = as_text(status.get("message")) or None
     attributes = read_attributes(fields)
