@@ -6,8 +6,7 @@ SELECT
         coalesce(environment, its_environment) AS environment,
         coalesce(experiment, its_experiment) AS experiment,
         coalesce(service_name, its_service_name) AS service_name,
-        merged_metadata(its_metadata, metadata) AS metadata,
-        json_as_object(properties) AS properties
+        merged_metadata(its_metadata, metadata) AS metadata
     ),
     event_id AS id,
     record_key || event_id AS tiebreak

@@ -4,10 +4,6 @@ CREATE MACRO protocol_id(organization, project, name) AS CASE WHEN name IS NOT N
     try_cast(name AS UUID), uuid_from(sha1(concat_ws(chr(31), organization, project, name)))
 )::VARCHAR END;
 
-CREATE MACRO json_as_object(text) AS
-    CASE WHEN text IS NULL OR try(json_type(text)) = 'OBJECT' THEN text
-    ELSE json_object('value', coalesce(try(text::JSON), to_json(text)))::VARCHAR END;
-
 -- Larger values are ids rather than amounts, and would overflow an exact sum.
 CREATE MACRO as_number(text) AS
     CASE WHEN abs(try_cast(text AS DOUBLE)) < 1e19 THEN try_cast(text AS DOUBLE) END;

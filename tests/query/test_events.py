@@ -7,7 +7,7 @@ from tests.support import START, trace
 from tracelake.lake.housekeeping import compact
 from tracelake.query.conversations import ConversationFilters, list_conversations
 from tracelake.query.errors import InvalidRequest, NotFound
-from tracelake.query.events import EventFilters, event_records, list_events
+from tracelake.query.events import EventFilters, list_events
 from tracelake.query.paging import Cursor
 
 
@@ -152,11 +152,3 @@ def test_protocol_ids_differ_between_projects_and_keep_a_uuid(pipeline):
     events = tracelake.open(pipeline.lake).events("feedback")
     assert events["runtime_group_id"].n_unique() == 2
     assert set(events["experiment_id"]) == {uuid}
-
-
-@pytest.mark.parametrize("properties", [[1, 2], "plain words"])
-def test_properties_that_are_not_an_object_are_put_in_one(pipeline, properties):
-    pipeline.drop([trace("feedback", feedback={"name": "up", "properties": properties})])
-    pipeline.land()
-    (record,) = event_records(tracelake.open(pipeline.lake).events("feedback"))
-    assert record["payload"]["properties"] == {"value": properties}
