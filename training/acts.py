@@ -28,11 +28,11 @@ from training.vectors import VectorCache
 
 # Sentences drawn from each set. star and conture measure sentiment, so no user of theirs is seen here.
 SOURCES = {
-    "user": {"sgd": 3000, "tau_retail": 2000, "tau_airline": 3500, "banking77_train": 1500, "workbench": 200,
-             "swe_mini": 400, "intercode_sql": 200},
+    "user": {"sgd": 6000, "tau_retail": 3000, "tau_airline": 3500, "banking77_train": 1500, "hwu64": 3000,
+             "workbench": 200, "swe_mini": 800, "intercode_sql": 200},
     "agent": {"sgd": 3500, "tau_retail": 2000, "tau_airline": 2500, "workbench": 1200, "star": 1200},
 }  # fmt: skip
-_CALM_SETS = ("sgd", "workbench", "swe_mini", "intercode_sql")
+_CALM_SETS = ("sgd", "hwu64", "workbench", "swe_mini", "intercode_sql")
 _REQUEST_SETS = ("banking77_train", "workbench", "intercode_sql")
 _WORD_DIMENSIONS = 128
 
@@ -137,11 +137,11 @@ class Trainer:
         matrix, bias = fit_softmax(both(known), truth, np.ones(len(known)), 0.05)
         guesses = self._within_reason(softmax(1.5 * (apply_blocks(both(drawn), matrix) + bias)))
         rows, targets = np.r_[known, drawn], np.vstack([truth, guesses])
-        weights = np.r_[np.ones(len(known)), np.full(len(drawn), 0.12)]
-        head, head_bias = fit_softmax([[self.vectors[rows]]], targets, weights, 0.015)
+        weights = np.r_[np.ones(len(known)), np.full(len(drawn), 0.15)]
+        head, head_bias = fit_softmax([[self.vectors[rows]]], targets, weights, 0.03)
         used = np.unique(self.counts[rows].indices)
         counts = self.counts[rows][:, used]
-        matrix, bias = fit_softmax([[counts], [counts, self.meanings[used]]], targets, weights, 0.02)
+        matrix, bias = fit_softmax([[counts], [counts, self.meanings[used]]], targets, weights, 0.05)
         table = self.meanings @ matrix[len(used) :]
         table[used] += matrix[: len(used)]
         scale = np.abs(table).max() / 127
@@ -159,6 +159,7 @@ class Trainer:
         """Some sets hold only requests or only calm users, whatever their words suggest."""
         if self.speaker == "user":
             negative = [self.acts.index(act) for act in NEGATIVE if act != "give_up"]
+            guesses[:, negative] *= 0.3  # They are far rarer in traffic than among the examples.
             guesses[np.ix_(np.isin(self.sources, _CALM_SETS), negative)] *= 0.02
             guesses[np.isin(self.sources, _REQUEST_SETS), self.acts.index("request")] *= 20
         return guesses / guesses.sum(axis=1, keepdims=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import OneHotEncoder
 
 from tracelake.observe.local.observer import Case, open_cases
 from tracelake.observe.local.shipped import Arrays, pack_terms
@@ -17,6 +18,8 @@ from training.datasets import Conversation, read_set
 OUTCOME_SETS = ("tau_retail", "tau_airline", "workbench", "swe_mini", "intercode_sql", "star", "sgd")
 COMPOSED = "composed"
 _DEPTH = 5
+_FALSE_ALARMS = 0.02
+"""The share of users not labelled annoyed who may be called so. Labels miss some who plainly are."""
 
 
 @dataclass(frozen=True)
@@ -84,9 +87,13 @@ def export_trees(model: HistGradientBoostingClassifier) -> Arrays:
 
 
 def fit_annoyance(examples: Sequence[Example]) -> Arrays:
+    """Each group has an intercept of its own, so that a domain of rude users teaches nothing about domains."""
     examples = [e for e in examples if e.annoyed is not None and e.case.sentiment_signals]
     rows = np.array([list(example.case.sentiment_signals.values()) for example in examples])
-    weights = [0.3 if example.source == COMPOSED else 1 for example in examples]
-    model = LogisticRegression(max_iter=500).fit(rows, [example.annoyed for example in examples], weights)
-    names = list(examples[0].case.sentiment_signals)
-    return {"signals": pack_terms(names), "slopes": model.coef_[0], "bias": model.intercept_[0]}
+    annoyed = np.array([example.annoyed for example in examples])
+    is_real = np.array([example.source != COMPOSED for example in examples])
+    groups = OneHotEncoder(sparse_output=False).fit_transform([[str(example.group)] for example in examples])
+    model = LogisticRegression(max_iter=500).fit(np.c_[rows, 3 * groups], annoyed, np.where(is_real, 1, 0.3))
+    slopes = model.coef_[0, : rows.shape[1]]
+    cut = np.quantile(rows[is_real & ~annoyed] @ slopes, 1 - _FALSE_ALARMS)
+    return {"signals": pack_terms(list(examples[0].case.sentiment_signals)), "slopes": slopes, "bias": -cut}

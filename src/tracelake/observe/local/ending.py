@@ -1,5 +1,6 @@
 """How a segment ended, as far as the transcript shows."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,7 @@ from tracelake.observe.local.calls import Call
 from tracelake.observe.local.reading import Reading, Sentence, strongest
 
 _SUBSTANCE = ("done", "informs", "asks", *SETBACKS)
+_APPRECIATION = re.compile(r"\b(?:thank|thx|appreciat|cheers|great|perfect|awesome|excellent|wonderful|nice|cool)", re.I)
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,18 @@ class Ending:
         """The user's last two messages, but never their opening one."""
         places = self.reading.user_turns[1:][-2:]
         return [sentence for sentence in self.reading.user if sentence.position in places]
+
+    @cached_property
+    def replies(self) -> list[Sentence]:
+        """What the user said once the agent had reacted."""
+        first = self.reading.first_reply
+        return [sentence for sentence in self.reading.user if first is not None and sentence.position > first]
+
+    @cached_property
+    def thanks(self) -> Sentence | None:
+        """The user's last word of thanks or approval, unless it was sour or resigned."""
+        kind = (s for s in reversed(self.replies) if _APPRECIATION.search(s.text))
+        return next((s for s in kind if s.acts["closing"] + s.acts["praise"] + s.acts["agree"] > 0.5), None)
 
     @cached_property
     def work(self) -> list[Call]:

@@ -9,7 +9,7 @@ from tracelake.observe.local.acts import read_acts
 from tracelake.observe.local.ending import Ending
 from tracelake.observe.local.failures import find_failures
 from tracelake.observe.local.intent import find_requests, intent_findings
-from tracelake.observe.local.predictors import load_annoyance_model, load_outcome_model
+from tracelake.observe.local.predictors import LinearModel, OutcomeModel, load_annoyance_model, load_outcome_model
 from tracelake.observe.local.reading import Reading
 from tracelake.observe.local.resolution import resolution_finding
 from tracelake.observe.local.sentiment import sentiment_findings
@@ -27,16 +27,7 @@ class LocalObserver:
 
     def observe(self, segments: Sequence[Segment]) -> list[Analysis | Postponed]:
         outcome, annoyance = load_outcome_model(), load_annoyance_model()
-        return [
-            Analysis(
-                self.version,
-                case.findings(
-                    outcome.chance(case.outcome_signals) if case.outcome_signals else None,
-                    annoyance.chance(case.sentiment_signals) if case.sentiment_signals else None,
-                ),
-            )
-            for case in open_cases(segments)
-        ]
+        return [Analysis(self.version, case.findings(outcome, annoyance)) for case in open_cases(segments)]
 
 
 class Case:
@@ -61,12 +52,13 @@ class Case:
     def sentiment_signals(self) -> Signals | None:
         return sentiment_signals(self.ending) if self.reading.user else None
 
-    def findings(self, success: float | None, annoyance: float | None) -> list[Finding]:
-        outcome = [] if success is None else [resolution_finding(self.ending, self.trouble, success)]
-        feeling = []
-        if annoyance is not None and self.sentiment_signals:
-            feeling = sentiment_findings(self.ending, self.sentiment_signals, annoyance, outcome)
-        return [*intent_findings(self.reading, self.requests), *outcome, *feeling, *self.trouble]
+    def findings(self, outcome: OutcomeModel, annoyance: LinearModel) -> list[Finding]:
+        findings = [*intent_findings(self.reading, self.requests), *self.trouble]
+        if self.outcome_signals:
+            findings.append(resolution_finding(self.ending, self.trouble, outcome.chance(self.outcome_signals)))
+        if self.sentiment_signals:
+            findings += sentiment_findings(self.ending, annoyance.chance(self.sentiment_signals))
+        return findings
 
 
 def open_cases(segments: Sequence[Segment]) -> list[Case]:

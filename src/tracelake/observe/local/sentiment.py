@@ -10,6 +10,7 @@ from tracelake.observe.local.phrasing import quoted
 from tracelake.observe.local.reading import Reading, Sentence, strongest
 from tracelake.observe.local.signals import Signals
 
+_CALM = 0.25
 _AFTER_AGENT = {
     "refuses": "after the agent declined the request",
     "cannot": "after the agent said that it could not help",
@@ -24,19 +25,29 @@ _IN_OWN_WORDS = {
 }
 
 
-def sentiment_findings(
-    ending: Ending, signals: Signals, annoyance: float, outcome: Sequence[Finding]
-) -> list[Finding]:
+def sentiment_findings(ending: Ending, annoyance: float) -> list[Finding]:
     """`annoyance` is the chance that the user was annoyed."""
-    findings = []
     if annoyance > 0.5:
-        findings.append(_negative(ending.reading, signals, annoyance))
-    elif positive := _positive(ending, signals, annoyance, outcome):
-        findings.append(positive)
+        return [_negative(ending.reading, annoyance)]
+    findings = []
+    praise, said = strongest(ending.parting, "praise")
+    if said and praise > 0.6:
+        topic = "The user was pleased with the agent's help"
+        summary = f"{topic}: {quoted(generalise(ending.reading, said.text))}"
+        findings.append(_positive(ending, "praise", summary, 0.6 + 0.35 * praise - annoyance / 2, said, topic))
+    elif ending.thanks and annoyance < _CALM:
+        # Politeness, mostly, so it barely clears the bar.
+        topic = "The user was appreciative, with no sign of annoyance"
+        findings.append(_positive(ending, "thanks", f"{topic}.", 0.6 - 0.1 * annoyance / _CALM, ending.thanks, topic))
     return findings
 
 
-def _negative(reading: Reading, signals: Signals, chance: float) -> Finding:
+def _positive(ending: Ending, label: str, summary: str, chance: float, said: Sentence, topic: str) -> Finding:
+    evidence = ending.reading.spans(said.position)
+    return Finding("user_sentiment", label, summary, "low", chance, evidence, sentiment="positive", topic=topic)
+
+
+def _negative(reading: Reading, chance: float) -> Finding:
     said = max(
         reading.user,
         key=lambda s: s.acts["annoyed"] + sum(s.acts[act] for act in NEGATIVE) - s.acts["give_up"] / 2,
@@ -49,7 +60,7 @@ def _negative(reading: Reading, signals: Signals, chance: float) -> Finding:
     trigger, places = _trigger(reading, said)
     topic = f"The user was {feeling} {trigger}"
     severity: Severity = "low" if label == "disappointment" else "medium"
-    if signals["annoyed"] > 0.8 and (signals["annoyed_again"] > 0.8 or signals["reply_give_up"] > 0.6):
+    if sum(s.acts["annoyed"] + s.acts["give_up"] > 0.7 for s in reading.user) > 1:
         severity = "high"
     summary = f"{topic}: {quoted(generalise(reading, said.text))}"
     evidence = reading.spans(said.position, *places)
@@ -86,34 +97,3 @@ def _trigger(reading: Reading, said: Sentence) -> tuple[str, list[int]]:
     if strongest(heard, "asks", "confirms")[0] > 0.5:
         return "by the agent's questions", reply
     return "by the agent's answer", reply
-
-
-def _positive(
-    ending: Ending, signals: Signals, annoyance: float, outcome: Sequence[Finding]
-) -> Finding | None:
-    reading = ending.reading
-    resolved = any(finding.resolution == "resolved" for finding in outcome)
-    praise, said = strongest(ending.parting, "praise")
-    if said and praise > 0.6:
-        label, chance = "praise", 0.55 + 0.4 * praise - annoyance
-        topic = "The user was pleased with " + ("the result" if resolved else "how the agent treated them")
-    elif signals["thanks"] and resolved:
-        # Politeness, mostly. It counts for a little, and only where the user got what they came for.
-        said = strongest(ending.parting, "closing", "praise")[1]
-        label, chance = "thanks", 0.56 + 0.08 * signals["warm_thanks"] - annoyance
-        topic = "The user thanked the agent once the request was met"
-    else:
-        return None
-    if said is None or chance <= 0.5:
-        return None
-    summary = f"{topic}: {quoted(generalise(reading, said.text))}" if label == "praise" else f"{topic}."
-    return Finding(
-        "user_sentiment",
-        label,
-        summary,
-        "low",
-        chance,
-        reading.spans(said.position),
-        sentiment="positive",
-        topic=topic,
-    )

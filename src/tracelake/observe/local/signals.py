@@ -8,7 +8,7 @@ from tracelake.observe.findings import Finding
 from tracelake.observe.local.acts import NEGATIVE, SETBACKS
 from tracelake.observe.local.calls import Call
 from tracelake.observe.local.ending import Ending
-from tracelake.observe.local.reading import Reading, Sentence
+from tracelake.observe.local.reading import Reading, Sentence, strongest
 from tracelake.observe.local.sentences import name_words, overlap, stems
 
 Signals = dict[str, float]
@@ -27,10 +27,6 @@ _STRUGGLES = (
 )
 _SHOUTED = re.compile(r"\b[A-Z]{2,}(?:[ ,']+[A-Z]{2,})+\b")
 _EMPHATIC = re.compile(r"[?!]{2}")
-_THANKS = re.compile(r"thank|thx|appreciat|cheers|grateful", re.I)
-_WARMTH = re.compile(
-    r"so much|very much|a lot|great|perfect|awesome|wonderful|excellent|really|your help|!", re.I
-)
 _PLACEHOLDER = re.compile(
     r"example\.com|<\w[\w ]*>|\[\w[\w ]*\]|\{\w+\}|^(?:unknown|n/a|none|tbd|id)$|_(?:id|here)$", re.I
 )
@@ -122,29 +118,17 @@ def _guessed_share(reading: Reading, calls: Sequence[Call]) -> float:
 
 
 def sentiment_signals(ending: Ending) -> Signals:
-    reading = ending.reading
-    said = reading.user
-    annoyed = sorted((s.acts["annoyed"] for s in said), reverse=True)
-    replies = [s for s in said if reading.first_reply is not None and s.position > reading.first_reply]
-    parting = " ".join(sentence.text for sentence in ending.parting)
-    thanks = [
-        s for s in ending.parting if _THANKS.search(s.text) and s.acts["closing"] + s.acts["praise"] > 0.6
-    ]
+    said = ending.reading.user
+    annoyed = [sentence.acts["annoyed"] for sentence in said]
     signals: dict[str, float | bool] = {
-        "annoyed": annoyed[0],
-        "plainly_annoyed": max(0, annoyed[0] - 0.6) / 0.4,
-        "annoyed_again": sum(annoyed[1:2]),
-        "annoyed_throughout": sum(annoyed) / (len(annoyed) + 2),
-        **_peaks(
-            "reply", replies, ("letdown", "correction", "repeat", "persists", "give_up", "human", "praise")
-        ),
-        **_peaks("parting", ending.parting, ("annoyed", "letdown", "praise")),
-        "thanks": bool(thanks),
-        "warm_thanks": bool(thanks) and bool(_WARMTH.search(parting)),
+        "annoyed": max(annoyed),
+        "plainly_annoyed": max(0, max(annoyed) - 0.7) / 0.3,
+        "annoyed_throughout": 4 * sum(annoyed) / (len(annoyed) + 2),
+        **{f"plain_{act}": max(0, strongest(ending.replies, act)[0] - 0.5) / 0.5 for act in ("letdown", "repeat")},
+        "thanks": ending.thanks is not None,
+        "please": any("please" in sentence.text.lower() for sentence in said),
         "shouting": any(_SHOUTED.search(sentence.text) for sentence in said),
-        "emphatic": any(
-            _EMPHATIC.search(s.text) and s.acts["praise"] + s.acts["closing"] < 0.5 for s in said
-        ),
-        "setback": max([sum(s.acts[act] for act in SETBACKS) for s in ending.last_word], default=0.0),
+        "emphatic": any(_EMPHATIC.search(s.text) and s.acts["praise"] + s.acts["closing"] < 0.5 for s in said),
+        "setback": strongest(ending.last_word, *SETBACKS)[0],
     }
     return {name: float(value) for name, value in signals.items()}
