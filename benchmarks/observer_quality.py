@@ -13,7 +13,12 @@ import polars as pl
 from sklearn.model_selection import GroupKFold
 
 from tracelake.observe.findings import Finding, most_telling
-from tracelake.observe.local.predictors import LinearModel, OutcomeModel, load_annoyance_model, load_outcome_model
+from tracelake.observe.local.predictors import (
+    LinearModel,
+    OutcomeModel,
+    load_annoyance_model,
+    load_outcome_model,
+)
 from tracelake.query.evaluation import FEELING, OUTCOME, Detection, score_agreement, score_detection
 from training.chats import written_chats
 from training.datasets import read_set
@@ -34,7 +39,9 @@ def signed(findings: Sequence[Sequence[Finding]], score: pl.Expr) -> pl.Series:
 
 
 def held_out(
-    examples: Sequence[Example], fold_of: Callable[[Example], Hashable], fit: Callable[[list[Example]], object]
+    examples: Sequence[Example],
+    fold_of: Callable[[Example], Hashable],
+    fit: Callable[[list[Example]], object],
 ) -> list[tuple[Example, object]]:
     """Each example with a model fitted without its fold. Those whose fold is None only train."""
     folds = dict.fromkeys(fold for example in examples if (fold := fold_of(example)) is not None)
@@ -53,7 +60,9 @@ def group_folds(examples: Sequence[Example]) -> dict[tuple[str, str | None], int
 
 def score_outcome(pairs: Sequence[tuple[Example, OutcomeModel]]) -> Detection:
     findings = [example.case.findings(model, load_annoyance_model()) for example, model in pairs]
-    return score_detection(signed(findings, OUTCOME), pl.Series([not example.success for example, _ in pairs]))
+    return score_detection(
+        signed(findings, OUTCOME), pl.Series([not example.success for example, _ in pairs])
+    )
 
 
 def feelings(pairs: Sequence[tuple[Example, LinearModel]]) -> pl.Series:
@@ -62,7 +71,9 @@ def feelings(pairs: Sequence[tuple[Example, LinearModel]]) -> pl.Series:
 
 def figures(found: Detection) -> str:
     values = found.auroc, found.precision, found.recall, found.calibration_error
-    return f"{found.conversations:,} | " + " | ".join("-" if value is None else f"{value:.3f}" for value in values)
+    return f"{found.conversations:,} | " + " | ".join(
+        "-" if value is None else f"{value:.3f}" for value in values
+    )
 
 
 def print_outcome(examples: Sequence[Example], written: Sequence[Example]) -> None:
@@ -74,11 +85,15 @@ def print_outcome(examples: Sequence[Example], written: Sequence[Example]) -> No
 
     by_group = held_out(examples, lambda e: folds.get((e.source, e.group)), fit)
     by_set = held_out(examples, lambda e: e.source if e.source in OUTCOME_SETS else None, fit)
-    print("| Outcome | Conversations | AUROC | Precision | Recall | Calibration error | AUROC, set left out |")
+    print(
+        "| Outcome | Conversations | AUROC | Precision | Recall | Calibration error | AUROC, set left out |"
+    )
     print("|---|--:|--:|--:|--:|--:|--:|")
     aurocs = []
     for name in OUTCOME_SETS:
-        group, whole = (score_outcome([p for p in pairs if p[0].source == name]) for pairs in (by_group, by_set))
+        group, whole = (
+            score_outcome([p for p in pairs if p[0].source == name]) for pairs in (by_group, by_set)
+        )
         aurocs.append((group.auroc, whole.auroc))
         print(f"| {name} | {figures(group)} | {whole.auroc:.3f} |")
     group_mean, set_mean = map(mean, zip(*aurocs, strict=True))
@@ -86,7 +101,9 @@ def print_outcome(examples: Sequence[Example], written: Sequence[Example]) -> No
     print(f"| Written chats | {figures(score_outcome([(e, load_outcome_model()) for e in written]))} | |")
 
 
-def print_sentiment(examples: Sequence[Example], written: Sequence[Example], rated: Sequence[Example]) -> None:
+def print_sentiment(
+    examples: Sequence[Example], written: Sequence[Example], rated: Sequence[Example]
+) -> None:
     examples = [example for example in examples if example.annoyed is not None]
     star = held_out(examples, lambda e: e.group, lambda known: LinearModel(fit_annoyance(known)))
     shipped = load_annoyance_model()

@@ -87,7 +87,7 @@ def export_trees(model: HistGradientBoostingClassifier) -> Arrays:
 
 
 def fit_annoyance(examples: Sequence[Example]) -> Arrays:
-    """Each group has an intercept of its own, so that a domain of rude users teaches nothing about domains."""
+    """Each group has its own intercept, so that a domain of rude users teaches nothing about domains."""
     examples = [e for e in examples if e.annoyed is not None and e.case.sentiment_signals]
     rows = np.array([list(example.case.sentiment_signals.values()) for example in examples])
     annoyed = np.array([example.annoyed for example in examples])

@@ -128,7 +128,9 @@ def test_one_cause_reads_alike_and_another_differently():
         (issue,) = noted("environment_issue", REFUND, f"F: refund_order {{}} -> {error}")
         return issue.topic
 
-    assert topic("Timeout after 3000ms (req_81f2)") == topic("deadline exceeded") == "`refund_order` timed out"
+    assert (
+        topic("Timeout after 3000ms (req_81f2)") == topic("deadline exceeded") == "`refund_order` timed out"
+    )
     assert topic("Order A-1042 is already refunded") == topic("Order B-77 is already refunded")
     assert len({topic("Timeout"), topic("403 Forbidden"), topic("Order is already refunded")}) == 3
 
@@ -180,7 +182,9 @@ def test_steps_that_make_progress_are_no_loop(calls):
     assert labels("agent_struggle", "U: Please sort this out.", *calls) == []
 
 
-@pytest.mark.parametrize("call", ["F: refund_order {} -> Timeout", 'T: get_order {} -> {"status": "shipped"}'])
+@pytest.mark.parametrize(
+    "call", ["F: refund_order {} -> Timeout", 'T: get_order {} -> {"status": "shipped"}']
+)
 def test_a_claim_that_no_call_backs_is_a_false_success_and_not_resolved(call):
     chat = REFUND, call, ISSUED, "U: Thanks!"
     assert labels("agent_struggle", *chat) == ["false_success"]
@@ -204,7 +208,9 @@ def test_a_claim_that_may_be_true_is_no_false_success(lines):
 def test_an_answer_is_checked_against_its_retrieved_documents():
     def struggles(answer):
         documents = ("Returns are accepted within 30 days of delivery.",)
-        return labels("agent_struggle", "U: How long do I have to return it?", f"A: {answer}", documents=documents)
+        return labels(
+            "agent_struggle", "U: How long do I have to return it?", f"A: {answer}", documents=documents
+        )
 
     assert struggles("You can return it within 30 days of delivery.") == []
     assert struggles("You can return it within 90 days of delivery.") == ["unsupported_claim"]
@@ -224,11 +230,23 @@ def test_a_tool_that_was_not_on_offer_is_noted():
     ("lines", "label"),
     [
         (["A: Could you give me your order number?"], "asked_again"),
-        (["A: I have noted an exchange.", "U: No, that is not what I asked for."], "user_correction"),
+        (["A: I have noted an exchange.", "U: No, you got that wrong."], "user_correction"),
         (["A: "], "empty_output"),
         (["A: " + json.dumps({"name": "refund_order", "arguments": {}})], "malformed_output"),
-        (["A: Refunds usually reach the card that you paid with in a few days, depending on the"], "truncated_output"),
-        (["A: What is the reason?", "U: Too small", "A: What is the reason?", "U: Size", "A: What is the reason?"], "repeated_reply"),
+        (
+            ["A: Refunds usually reach the card that you paid with in a few days, depending on the"],
+            "truncated_output",
+        ),
+        (
+            [
+                "A: What is the reason?",
+                "U: Too small",
+                "A: What is the reason?",
+                "U: Size",
+                "A: What is the reason?",
+            ],
+            "repeated_reply",
+        ),
     ],
 )
 def test_a_poor_reply_is_a_struggle(lines, label):
@@ -237,7 +255,11 @@ def test_a_poor_reply_is_a_struggle(lines, label):
 
 def test_anger_is_negative_and_names_what_set_it_off():
     (feeling,) = noted(
-        "user_sentiment", REFUND, "F: refund_order {} -> Timeout", "A: Sorry.", "U: What a useless service. I am furious."
+        "user_sentiment",
+        REFUND,
+        "F: refund_order {} -> Timeout",
+        "A: Sorry.",
+        "U: What a useless service. I am furious.",
     )
     assert (feeling.sentiment, feeling.severity) == ("negative", "high")
     assert feeling.topic == "The user was frustrated after `refund_order` failed"
@@ -257,6 +279,8 @@ def test_ordinary_support_chats_read_as_a_person_would_read_them():
     for chat, analysis in zip(chats, LocalObserver().observe([c.segments[0] for c in chats]), strict=True):
         findings = most_telling(analysis.findings)
         resolved.append(any(f.resolution == "resolved" for f in findings) == (chat.labels["success"] == "1"))
-        annoyed.append(any(f.sentiment == "negative" for f in findings) == (chat.labels["user_annoyed"] == "1"))
+        annoyed.append(
+            any(f.sentiment == "negative" for f in findings) == (chat.labels["user_annoyed"] == "1")
+        )
     assert sum(resolved) >= 0.9 * len(chats)
     assert sum(annoyed) >= 0.9 * len(chats)

@@ -54,11 +54,16 @@ def test_the_only_error_in_the_middle_of_two_megabytes_is_found(pipeline):
     traces = [user("Audit every order.", at=0)]
     for at in range(1, 1_000):
         result = "Error: connection refused" if at == 500 else "row " * 500
-        traces += [tool("get_order", {"id": at}, result, at=at), agent(f"Order {at} is fine. " * 9, at=at + 0.5)]
+        traces += [
+            tool("get_order", {"id": at}, result, at=at),
+            agent(f"Order {at} is fine. " * 9, at=at + 0.5),
+        ]
     assert pipeline.drop(traces).stat().st_size > 2_000_000
     pipeline.observe()
     issues = pipeline.table("observations").filter(lens="environment_issue")
-    assert issues.select("topic", "trace_id").rows() == [("`get_order` could not connect", traces[999]["traceId"])]
+    assert issues.select("topic", "trace_id").rows() == [
+        ("`get_order` could not connect", traces[999]["traceId"])
+    ]
 
 
 def test_a_later_segment_restates_nothing(pipeline):
@@ -106,8 +111,8 @@ def test_exported_trees_predict_as_scikit_learn_does():
 
 
 _PIECES = st.sampled_from(
-    ["Thanks!", "I want to", "refund", "12", "$", "```", "{", '{"error": []}', '{"status": null}', "[]", "Error:",
-     "Your refund has been issued.", "my name is", "?", "\n", "\ue000", "天気", "useless", "'"]
+    ["Thanks!", "I want to", "refund", "12", "$", "```", "{", '{"error": []}', '{"status": null}', "[]",
+     "Error:", "Your refund has been issued.", "my name is", "?", "\n", "\ue000", "天気", "useless", "'"]
 )  # fmt: skip
 _TEXT = st.lists(_PIECES | st.text(max_size=5), max_size=4).map(" ".join)
 _TURNS = st.lists(
@@ -124,7 +129,9 @@ _TURNS = st.lists(
 @given(_TURNS)
 def test_any_transcript_gives_well_formed_findings(turns):
     segment = parse_chat([start + text for start, text, _ in turns])
-    segment = replace(segment, turns=[replace(t, documents=own[2]) for t, own in zip(segment.turns, turns, strict=True)])
+    segment = replace(
+        segment, turns=[replace(t, documents=own[2]) for t, own in zip(segment.turns, turns, strict=True)]
+    )
     (analysis,) = LocalObserver().observe([segment])
     for finding in analysis.findings:
         assert finding.evidence

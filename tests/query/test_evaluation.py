@@ -43,7 +43,9 @@ def lake(tmp_path_factory):
     pipeline.observe()
     intents = pipeline.table("observations").filter(pl.col("conversation_id") != "silent", lens="user_intent")
     placed = intents.with_columns(pattern_id=pl.col("topic").str.contains("Sundays").cast(pl.String))
-    placed = placed.with_columns(method=None, score=None, run_id=None, assigned_at=None)
+    placed = placed.with_columns(
+        matched_pattern_id="pattern_id", method=None, score=None, run_id=None, assigned_at=None
+    )
     pipeline.do(lambda run: run.lake.transact(lambda tx: tx.upsert(PATTERN_ASSIGNMENTS, placed)))
     return pipeline.lake
 
@@ -65,7 +67,12 @@ def run(lake, path, *options):
 
 def test_a_lake_is_scored_by_each_conversations_worst_verdict(lake, labels):
     scores = json.loads(run(lake, labels(LABELS), "--json"))
-    assert [scores[name] for name in ("labelled", "not_in_lake", "not_analysed", "no_action_expected")] == [6, 1, 1, 1]
+    assert [scores[name] for name in ("labelled", "not_in_lake", "not_analysed", "no_action_expected")] == [
+        6,
+        1,
+        1,
+        1,
+    ]
     outcome = scores["outcome"]
     assert [outcome[name] for name in ("conversations", "auroc", "precision", "recall")] == [3, 1, 1, 0.5]
     assert scores["sentiment"]["auroc"] == 1
@@ -94,7 +101,9 @@ def test_labels_for_another_lake_are_an_error(lake, labels):
 
 
 def test_detection_figures_match_a_count_by_hand():
-    found = score_detection(pl.Series([-0.9, -0.7, 0.0, 0.0, 0.9]), pl.Series([True, False, True, False, False]))
+    found = score_detection(
+        pl.Series([-0.9, -0.7, 0.0, 0.0, 0.9]), pl.Series([True, False, True, False, False])
+    )
     assert found.auroc == pytest.approx((3 + 1.5) / 6)
     assert (found.precision, found.recall) == (0.5, 0.5)
     assert found.calibration_error == pytest.approx((0.7 + 2 * 0.1) / 3)

@@ -52,7 +52,7 @@ class ActModel:
         if self._is_foreign(words(" ".join(texts[:12]))):
             # Its words would be misread as English ones. All that is assumed is that a full sentence asks.
             for sentence in sentences:
-                is_full = len(words(sentence.text)) > 3 or len(sentence.text.encode()) > 24
+                is_full = len(words(sentence.text)) > 3 or len(sentence.text.encode()) > 15
                 sentence.acts = dict.fromkeys(self.acts, 0.0) | {"request": 0.6 if is_full else 0.0}
         elif texts:
             for sentence, chances in zip(sentences, self.quick(texts).tolist(), strict=True):

@@ -9,7 +9,9 @@ from tracelake.observe.local.calls import Call
 from tracelake.observe.local.reading import Reading, Sentence, strongest
 
 _SUBSTANCE = ("done", "informs", "asks", *SETBACKS)
-_APPRECIATION = re.compile(r"\b(?:thank|thx|appreciat|cheers|great|perfect|awesome|excellent|wonderful|nice|cool)", re.I)
+_APPRECIATION = re.compile(
+    r"\b(?:thank|thx|appreciat|cheers|great|perfect|awesome|excellent|wonderful|nice|cool)", re.I
+)
 
 
 @dataclass(frozen=True)

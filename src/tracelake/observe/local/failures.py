@@ -121,7 +121,7 @@ def _guessed(reading: Reading, call: Call) -> bool:
         for name, value in named
         if name.endswith(("id", "ids", "email")) or _IDENTIFIER.fullmatch(value)
     ]
-    ids = [value for value in ids if not re.match(r"\d{4}-\d\d-\d\d|[\d.]{1,6}$", value)]
+    ids = [value for value in ids if not re.match(r"\d{4}-\d\d-\d\d|\d{1,3}$|\d*\.\d+$", value)]
     return any(not reading.was_given(value.lstrip("#"), call.position) for value in ids)
 
 

@@ -9,7 +9,12 @@ from tracelake.observe.local.acts import read_acts
 from tracelake.observe.local.ending import Ending
 from tracelake.observe.local.failures import find_failures
 from tracelake.observe.local.intent import find_requests, intent_findings
-from tracelake.observe.local.predictors import LinearModel, OutcomeModel, load_annoyance_model, load_outcome_model
+from tracelake.observe.local.predictors import (
+    LinearModel,
+    OutcomeModel,
+    load_annoyance_model,
+    load_outcome_model,
+)
 from tracelake.observe.local.reading import Reading
 from tracelake.observe.local.resolution import resolution_finding
 from tracelake.observe.local.sentiment import sentiment_findings
@@ -55,7 +60,9 @@ class Case:
     def findings(self, outcome: OutcomeModel, annoyance: LinearModel) -> list[Finding]:
         findings = [*intent_findings(self.reading, self.requests), *self.trouble]
         if self.outcome_signals:
-            findings.append(resolution_finding(self.ending, self.trouble, outcome.chance(self.outcome_signals)))
+            findings.append(
+                resolution_finding(self.ending, self.trouble, outcome.chance(self.outcome_signals))
+            )
         if self.sentiment_signals:
             findings += sentiment_findings(self.ending, annoyance.chance(self.sentiment_signals))
         return findings

@@ -49,7 +49,10 @@ _MAYBE_PERSON = re.compile(
 _QUOTED = re.compile(r"""(?<!\w)(?:'[^'\n]{1,120}'|"[^"\n]{1,120}")(?!\w)""")
 _PATH = re.compile(r"(?<![\w/])(?:/[\w.-]+){2,}/?")
 _GAPS = re.compile(rf"{GAP}(?:'s)?(?:(?:[ ,-]|\band\b){{0,6}}{GAP})*")
-_LINKS = "on|at|in|for|from|to|by|of|with|near|around|about|between|after|before|since|until|than|called|named|titled"
+_LINKS = (
+    "on|at|in|for|from|to|by|of|with|near|around|about|between|after|before|since|until|than"
+    "|called|named|titled"
+)
 _DANGLING_GAP = re.compile(
     rf"(?:\b(?:{_LINKS}|number|id|the|an?|is|and):? ){{0,3}}{GAP}"
     rf"(?=\s*(?:$|[^\w\s]|(?:{_LINKS}|and|but|or|so|because|if|that|which|please|i|is|was|has)\b))",

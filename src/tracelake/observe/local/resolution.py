@@ -66,7 +66,7 @@ def _obstacle(ending: Ending, findings: Sequence[Finding]) -> Reason | None:
             return Reason("blocked", "false_success", text, finding.evidence, certain=True)
         if finding.label == "false_success":
             text = "The agent reported success without calling a tool to do the work"
-            return Reason("blocked", "false_success", text, finding.evidence)
+            return Reason("blocked", "false_success", text, finding.evidence, certain=True)
         if finding.label in _BROKEN_REPLIES and finding.evidence == reading.spans(last):
             return Reason("blocked", "broken_reply", "The agent's last reply was unusable", finding.evidence)
     return _failed_work(ending) or _setback(ending) or _departure(ending)

@@ -1,14 +1,11 @@
 """The feeling that the user showed toward the agent, and what set it off."""
 
-from collections.abc import Sequence
-
 from tracelake.observe.findings import Finding, Severity
 from tracelake.observe.local.acts import NEGATIVE
 from tracelake.observe.local.ending import Ending
 from tracelake.observe.local.intent import generalise
 from tracelake.observe.local.phrasing import quoted
 from tracelake.observe.local.reading import Reading, Sentence, strongest
-from tracelake.observe.local.signals import Signals
 
 _CALM = 0.25
 _AFTER_AGENT = {
@@ -34,17 +31,23 @@ def sentiment_findings(ending: Ending, annoyance: float) -> list[Finding]:
     if said and praise > 0.6:
         topic = "The user was pleased with the agent's help"
         summary = f"{topic}: {quoted(generalise(ending.reading, said.text))}"
-        findings.append(_positive(ending, "praise", summary, 0.6 + 0.35 * praise - annoyance / 2, said, topic))
+        findings.append(
+            _positive(ending, "praise", summary, 0.6 + 0.35 * praise - annoyance / 2, said, topic)
+        )
     elif ending.thanks and annoyance < _CALM:
         # Politeness, mostly, so it barely clears the bar.
         topic = "The user was appreciative, with no sign of annoyance"
-        findings.append(_positive(ending, "thanks", f"{topic}.", 0.6 - 0.1 * annoyance / _CALM, ending.thanks, topic))
+        findings.append(
+            _positive(ending, "thanks", f"{topic}.", 0.6 - 0.1 * annoyance / _CALM, ending.thanks, topic)
+        )
     return findings
 
 
 def _positive(ending: Ending, label: str, summary: str, chance: float, said: Sentence, topic: str) -> Finding:
     evidence = ending.reading.spans(said.position)
-    return Finding("user_sentiment", label, summary, "low", chance, evidence, sentiment="positive", topic=topic)
+    return Finding(
+        "user_sentiment", label, summary, "low", chance, evidence, sentiment="positive", topic=topic
+    )
 
 
 def _negative(reading: Reading, chance: float) -> Finding:

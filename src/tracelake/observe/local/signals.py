@@ -124,11 +124,16 @@ def sentiment_signals(ending: Ending) -> Signals:
         "annoyed": max(annoyed),
         "plainly_annoyed": max(0, max(annoyed) - 0.7) / 0.3,
         "annoyed_throughout": 4 * sum(annoyed) / (len(annoyed) + 2),
-        **{f"plain_{act}": max(0, strongest(ending.replies, act)[0] - 0.5) / 0.5 for act in ("letdown", "repeat")},
+        **{
+            f"plain_{act}": max(0, strongest(ending.replies, act)[0] - 0.5) / 0.5
+            for act in ("letdown", "repeat")
+        },
         "thanks": ending.thanks is not None,
         "please": any("please" in sentence.text.lower() for sentence in said),
         "shouting": any(_SHOUTED.search(sentence.text) for sentence in said),
-        "emphatic": any(_EMPHATIC.search(s.text) and s.acts["praise"] + s.acts["closing"] < 0.5 for s in said),
+        "emphatic": any(
+            _EMPHATIC.search(s.text) and s.acts["praise"] + s.acts["closing"] < 0.5 for s in said
+        ),
         "setback": strongest(ending.last_word, *SETBACKS)[0],
     }
     return {name: float(value) for name, value in signals.items()}
