@@ -1,36 +1,23 @@
-"""How long reads take on a large lake: python -m benchmarks.reads --spans 10000000
-
-The demo's traffic is landed and observed once, and its rows are then copied under new ids.
-"""
+"""How long reads take on a large lake: python -m benchmarks.reads --spans 10000000"""
 
 import argparse
 import statistics
 import tempfile
 import time
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 import duckdb
-import msgspec
-import polars as pl
 from starlette.testclient import TestClient
 
 import tracelake
-from tracelake.conversations.sessionize import sessionize
-from tracelake.demo.traffic import make_traffic
-from tracelake.ids import conversation_key, derive_uuid
-from tracelake.ingest.landing import land
-from tracelake.lake import Lake
-from tracelake.lake.tables.derived import CONVERSATIONS, OBSERVATIONS, SEGMENTS
-from tracelake.lake.tables.landed import FEEDBACK, JUDGEMENTS, SPANS
-from tracelake.lake.tables.patterns import PATTERN_ASSIGNMENTS, PATTERNS
-from tracelake.observe.observing import observe
-from tracelake.run import Run
+from benchmarks.lakes import JULY, large_lake
+from benchmarks.workload import JUNE
+from tracelake.lake.tables.derived import CONVERSATIONS, OBSERVATIONS
+from tracelake.lake.tables.landed import SPANS
 from tracelake.settings import Settings
 from tracelake.web.app import create_app
 
-JUNE, JULY = datetime(2026, 6, 1, tzinfo=UTC), datetime(2026, 7, 1, tzinfo=UTC)
 WINDOW = {"from_timestamp": JUNE.isoformat(), "to_timestamp": JULY.isoformat()}
 EXAMPLE = {
     "view": "spans",
@@ -49,72 +36,6 @@ BY_HAND = """
     FROM read_parquet($files)
     WHERE start_time >= $june AND start_time < $july AND "gen_ai.operation.name" = 'chat'
     GROUP BY ALL HAVING p95 >= 1000000 ORDER BY p95 DESC LIMIT 100"""
-
-
-def seed_rows(folder: Path) -> dict:
-    """One pipeline run's rows by table, with a pattern for each label."""
-    (folder / "inbox").mkdir()
-    _, traces = make_traffic(JULY, conversations=1000)
-    (folder / "inbox/demo.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(traces))
-    settings = Settings(lake=str(folder / "seed"), inbox=str(folder / "inbox"))
-    run = Run(Lake(settings.lake, create=True), settings, JULY)
-    for stage in (land, sessionize, observe):
-        stage(run)
-    tables = (SPANS, CONVERSATIONS, SEGMENTS, OBSERVATIONS, FEEDBACK, JUDGEMENTS)
-    rows = {table: run.lake.current(table).scan(table).collect() for table in tables}
-    assigned = {
-        "method": "patterned",
-        "score": 0.9,
-        "status": "active",
-        "assigned_at": JULY,
-        "updated_at": JULY,
-    }
-    members = [
-        row | assigned | {"pattern_id": derive_uuid(row["lens"], row["label"]), "name": row["label"]}
-        for row in rows[OBSERVATIONS].to_dicts()
-    ]
-    rows[PATTERN_ASSIGNMENTS] = PATTERN_ASSIGNMENTS.frame(members)
-    rows[PATTERNS] = PATTERNS.frame(members).unique("pattern_id")
-    return rows
-
-
-def copied(rows: pl.DataFrame, copies: int) -> pl.DataFrame:
-    """Each copy is a new conversation, a little earlier, with ids and latencies of its own."""
-    copy = pl.col("copy")
-    changes = [pl.selectors.datetime() - pl.duration(milliseconds=copy * 997)]
-    for name in rows.columns:
-        scrambled = pl.struct(name, "copy").hash()
-        if name == "record_key":
-            changes.append(scrambled.reinterpret(signed=True).alias(name))
-        elif name in ("conversation_id", "segment_id", "event_id", "trace_id"):
-            changes.append(pl.format("{}-{}", name, copy).alias(name))
-        elif name == "observation_id":
-            digits = scrambled.cast(pl.String).str.zfill(20)
-            changes.append(
-                (digits.str.tail(8) + pl.col(name).str.slice(8, 16) + digits.str.head(12)).alias(name)
-            )
-        elif name == "duration_ns":
-            changes.append(pl.col(name) + (scrambled % 100).cast(pl.Int64) * 1_000_000)
-    rows = rows.join(pl.DataFrame({"copy": range(copies)}), how="cross").with_columns(changes)
-    ids = rows.select("organization", "project", "conversation_id").unique()
-    keys = ids.with_columns(conversation_key=pl.Series([conversation_key(*row) for row in ids.iter_rows()]))
-    return rows.drop("conversation_key").join(keys, on=ids.columns)
-
-
-def build_lake(location: str, spans: int) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        seed = seed_rows(Path(folder))
-    lake, copies = Lake(location, create=True), -(-spans // seed[SPANS].height)
-
-    def append(table, rows, tx):
-        tx.append(table, rows)
-
-    lake.transact(partial(append, PATTERNS, seed.pop(PATTERNS)))
-    for table, rows in seed.items():
-        parts = rows.group_by(pl.col(table.time).dt.date()) if table.daily else [((), rows)]
-        for _, part in parts:
-            lake.transact(partial(append, table, copied(part, copies)))
-    lake.publish()
 
 
 def median_ms(action, repeats: int) -> tuple[float, float]:
@@ -154,10 +75,8 @@ def measure(location: str, repeats: int) -> None:
     assert post(EXAMPLE) == by_hand() != []
     observations = partial(get, "/v1/events", event_name="introspection.observation")
     first = observations()
-    conversation, pattern = (
-        first["records"][-1]["conversation_id"],
-        first["records"][-1]["payload"]["pattern_id"],
-    )
+    conversation = first["records"][-1]["conversation_id"]
+    pattern = reader.patterns()["pattern_id"][0]
     reads = {
         "p95 latency by model, hand-written DuckDB": by_hand,
         "p95 latency by model, `POST /v1/metrics`": partial(post, EXAMPLE),
@@ -181,13 +100,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--spans", type=int, default=10_000_000)
     parser.add_argument("--repeats", type=int, default=7)
-    parser.add_argument("--lake", type=Path, help="Where to keep the lake. One that exists is used as it is.")
+    parser.add_argument("--keep", type=Path, help="A folder that keeps the lake between runs.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        location = options.lake or Path(folder) / "lake"
-        if not location.exists():
-            build_lake(str(location), options.spans)
-        measure(str(location), options.repeats)
+        measure(str(large_lake(options.keep or Path(folder), options.spans)), options.repeats)
 
 
 if __name__ == "__main__":
