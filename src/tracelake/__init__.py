@@ -5,14 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tracelake.errors import TracelakeError
+    from tracelake.ingest.feedback import feedback
     from tracelake.query.reader import Reader
     from tracelake.query.reader import open_reader as open
 
-__all__ = ["Reader", "TracelakeError", "open"]
+__all__ = ["Reader", "TracelakeError", "feedback", "open"]
 
 # Loaded on first use, so that importing the package, and `tracelake --help`, stay instant.
 _HOMES = {
     "open": ("tracelake.query.reader", "open_reader"),
+    "feedback": ("tracelake.ingest.feedback", "feedback"),
     "Reader": ("tracelake.query.reader", "Reader"),
     "TracelakeError": ("tracelake.errors", "TracelakeError"),
 }

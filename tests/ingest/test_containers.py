@@ -6,7 +6,8 @@ import zstandard
 
 from tests.ingest.reading import lines, parse, rejects
 from tests.support import START, tool, user
-from tracelake.ingest import containers, streams
+from tracelake.ingest import containers
+from tracelake.ingest.containers import streams
 from tracelake.ingest.limits import MAX_DEPTH, MAX_RECORD_BYTES
 from tracelake.ingest.parsing import parse_rejects
 from tracelake.settings.ingest import IngestSettings

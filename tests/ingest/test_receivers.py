@@ -17,8 +17,7 @@ from tests.ingest.reading import lines
 from tests.query.world import SHOP
 from tests.support import user
 from tests.web.serving import MAIN, SHOP_TOKEN, app_for, client_for, serving
-from tracelake.errors import TracelakeError
-from tracelake.ingest.feedback import feedback
+from tracelake import TracelakeError, feedback
 from tracelake.ingest.limits import MAX_REQUEST_BYTES
 from tracelake.ingest.receiving import store_in_inbox
 

@@ -12,12 +12,12 @@ from tracelake.ingest.attribution import Attribution
 from tracelake.ingest.containers import Block, Source
 from tracelake.ingest.framing import find_records
 from tracelake.ingest.limits import MAX_RECORD_BYTES
-from tracelake.ingest.parts import join_parts
-from tracelake.ingest.prices import with_list_prices
 from tracelake.ingest.readers import NATIVE, UNSUPPORTED, Format, Reading, recognise
 from tracelake.ingest.readers.native import EVENT_TYPES, NativeSpans, tidy
 from tracelake.ingest.readers.native_events import read_event
 from tracelake.ingest.records import Feedback, Judgement, Record, Rejected, Span
+from tracelake.ingest.settling.parts import join_parts
+from tracelake.ingest.settling.prices import with_list_prices
 from tracelake.ingest.times import EPOCH, MICROSECOND
 from tracelake.ingest.values import BadJson, BadRecord, decode, encode
 from tracelake.lake.table import INT, TEXT, TIME, Table

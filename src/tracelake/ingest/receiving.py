@@ -14,9 +14,9 @@ from obstore.exceptions import BaseError as StoreError
 from tracelake.errors import TracelakeError
 from tracelake.ingest.attribution import pinned_folder
 from tracelake.ingest.containers import Source, cut_into_blocks
+from tracelake.ingest.containers.streams import Buffer, decompressed, is_compressed
 from tracelake.ingest.limits import MAX_REQUEST_BYTES
 from tracelake.ingest.parsing import Parser
-from tracelake.ingest.streams import Buffer, decompressed, is_compressed
 from tracelake.ingest.times import EPOCH
 from tracelake.ingest.values import BadRecord
 from tracelake.lake.storage import is_remote, open_store, resolve

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import polars as pl
 
-from tracelake.ingest.linking import settle
-from tracelake.ingest.parts import WHOLE_KEY, join_parts
+from tracelake.ingest.settling.linking import settle
+from tracelake.ingest.settling.parts import WHOLE_KEY, join_parts
 from tracelake.lake import ALL_TIME, Snapshot, Table, Window
 from tracelake.lake.tables.landed import SPANS
 

@@ -10,14 +10,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tracelake.ingest.as_sent import seal
-from tracelake.ingest.messages import read_input, read_output, read_tool_definitions
 from tracelake.ingest.readers import Reading
+from tracelake.ingest.readers.messages import read_input, read_output, read_tool_definitions
 from tracelake.ingest.readers.names import NAMES
 from tracelake.ingest.readers.threads import Thread, find_conversation
+from tracelake.ingest.readers.usage import read_usage
 from tracelake.ingest.records import Span
+from tracelake.ingest.settling.as_sent import seal
 from tracelake.ingest.times import to_microseconds
-from tracelake.ingest.usage import read_usage
 from tracelake.ingest.values import (
     BadRecord,
     Json,

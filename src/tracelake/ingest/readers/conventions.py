@@ -3,11 +3,11 @@
 One trace often mixes them, so each field is looked for under all of its names. What is read is taken out.
 """
 
-from tracelake.ingest.messages import read_input, read_output, read_tool_definitions, text_of
+from tracelake.ingest.readers.messages import read_input, read_output, read_tool_definitions, text_of
 from tracelake.ingest.readers.names import METADATA_PREFIXES
 from tracelake.ingest.readers.span_messages import take_call_messages, take_documents, take_event, take_tools
+from tracelake.ingest.readers.usage import set_usage
 from tracelake.ingest.records import Span, SpanType
-from tracelake.ingest.usage import set_usage
 from tracelake.ingest.values import Json, as_json, as_name, as_number, as_object, as_text, first, take, unwrap
 
 _KIND_NAMES = (

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from tracelake.ingest.as_sent import seal
-from tracelake.ingest.messages import read_input, read_output, read_tool_definitions, text_of
 from tracelake.ingest.readers import Reading
 from tracelake.ingest.readers.conventions import (
     KINDS,
@@ -15,10 +13,12 @@ from tracelake.ingest.readers.conventions import (
     classify,
     without_false_conversation_id,
 )
+from tracelake.ingest.readers.messages import read_input, read_output, read_tool_definitions, text_of
 from tracelake.ingest.readers.names import NAMES
+from tracelake.ingest.readers.usage import set_usage
 from tracelake.ingest.records import Rejected, Span
+from tracelake.ingest.settling.as_sent import seal
 from tracelake.ingest.times import duration_ns, to_microseconds
-from tracelake.ingest.usage import set_usage
 from tracelake.ingest.values import (
     BadRecord,
     Json,

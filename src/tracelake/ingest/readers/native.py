@@ -15,7 +15,7 @@ from xxhash import xxh3_64_intdigest
 from tracelake.ingest.attribution import Attribution
 from tracelake.ingest.framing import is_too_deep
 from tracelake.ingest.limits import MAX_RECORD_BYTES
-from tracelake.ingest.messages import read_messages, read_output, read_tool_definitions
+from tracelake.ingest.readers.messages import read_messages, read_output, read_tool_definitions
 from tracelake.ingest.times import EPOCH, MICROSECOND, YEAR_2200, to_microseconds
 from tracelake.ingest.values import (
     MAX_AMOUNT,

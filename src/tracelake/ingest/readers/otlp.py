@@ -5,7 +5,6 @@ from base64 import b64decode
 from collections.abc import Iterator
 from typing import Any
 
-from tracelake.ingest.as_sent import seal
 from tracelake.ingest.readers import Reading
 from tracelake.ingest.readers.conventions import (
     read_conventions,
@@ -14,6 +13,7 @@ from tracelake.ingest.readers.conventions import (
 )
 from tracelake.ingest.readers.names import NAMES
 from tracelake.ingest.records import Rejected, Span
+from tracelake.ingest.settling.as_sent import seal
 from tracelake.ingest.times import YEAR_2200
 from tracelake.ingest.values import BadRecord, Json, as_json, as_name, as_text, first
 

@@ -2,7 +2,13 @@
 
 from typing import Any
 
-from tracelake.ingest.messages import read_input, read_messages, read_output, read_system, with_finish_reason
+from tracelake.ingest.readers.messages import (
+    read_input,
+    read_messages,
+    read_output,
+    read_system,
+    with_finish_reason,
+)
 from tracelake.ingest.values import Json, as_list, as_object, first, take, unwrap
 
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}

@@ -73,7 +73,7 @@ def _store(
     settings: Settings, scope: Scope, signal: Signal, body: bytes, encoding: str, is_protobuf: bool
 ) -> Response:
     # A server that only reads never loads these.
-    from tracelake.ingest.otlp_protobuf import decode_request, encode_response
+    from tracelake.ingest.containers.otlp_protobuf import decode_request, encode_response
     from tracelake.ingest.receiving import expand, preview, store_in_inbox
     from tracelake.ingest.values import BadRecord, encode
 

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from tracelake.ingest.as_sent import PART_BITS, read_as_sent
+from tracelake.ingest.settling.as_sent import PART_BITS, read_as_sent
 from tracelake.ingest.times import MICROSECOND
 from tracelake.lake.tables.landed import SPANS
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import polars as pl
 
-from tracelake.ingest.as_sent import OPERATIONS, USAGE, AsSent, read_as_sent
 from tracelake.ingest.parsing import with_conversation_keys
-from tracelake.ingest.prices import with_list_prices
+from tracelake.ingest.settling.as_sent import OPERATIONS, USAGE, AsSent, read_as_sent
+from tracelake.ingest.settling.prices import with_list_prices
 from tracelake.lake.table import SCOPE, VERSION
 from tracelake.lake.tables.landed import SPANS
 

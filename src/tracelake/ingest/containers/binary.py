@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from tracelake.ingest.containers.streams import Buffer, Unreadable, decompressed, is_compressed
 from tracelake.ingest.limits import MAX_RECORD_BYTES, TOO_LARGE
-from tracelake.ingest.streams import Buffer, Unreadable, decompressed, is_compressed
 from tracelake.ingest.values import BadRecord, encode
 
 # Field 1 with its length, and within it a resource or a scope with its length, then a field of that.
@@ -65,7 +65,7 @@ def _whole(content: Buffer) -> bytes:
 def _as_line(message: bytes, may_be_cut: bool) -> bytes:
     if message.startswith(b"{"):
         return message.replace(b"\n", b" ") + b"\n"
-    from tracelake.ingest.otlp_protobuf import decode_request
+    from tracelake.ingest.containers.otlp_protobuf import decode_request
 
     try:
         return encode(decode_request(message)) + b"\n"

@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
+from tracelake.ingest.containers.streams import Buffer, Unreadable
 from tracelake.ingest.limits import FREE_EXPANSION_BYTES, MAX_EXPANSION, MAX_PARQUET_BYTES, MAX_RECORD_BYTES
 from tracelake.ingest.readers import EXPORT_FORMATS, UNSUPPORTED, recognise
-from tracelake.ingest.streams import Buffer, Unreadable
 
 _PARQUET = b"PAR1"
 _HEADER_BYTES = 8192

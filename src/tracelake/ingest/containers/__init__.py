@@ -8,11 +8,11 @@ from functools import partial
 from io import BufferedReader
 from itertools import islice
 
-from tracelake.ingest import binary, tabular
+from tracelake.ingest.containers import binary, tabular
+from tracelake.ingest.containers.streams import Buffer, Unreadable, as_utf8, decompressed
 from tracelake.ingest.framing import BETWEEN_RECORDS, find_next_record, find_records
 from tracelake.ingest.limits import MAX_RECORD_BYTES, TOO_LARGE
 from tracelake.ingest.readers import UNSUPPORTED, recognise
-from tracelake.ingest.streams import Buffer, Unreadable, as_utf8, decompressed
 from tracelake.ingest.values import BadRecord, decode
 
 BLOCK_BYTES = 4 * 2**20
