@@ -101,6 +101,11 @@ def test_a_second_landing_commits_nothing(pipeline):
     assert pipeline.context().lake.published().number == before
 
 
+def test_a_file_may_have_any_name(pipeline):
+    pipeline.drop(messages(2), "50% of día #1 [a]?%20.jsonl")
+    assert pipeline.land().spans == 2
+
+
 def test_a_run_that_is_overtaken_lands_nothing_twice(pipeline, monkeypatch):
     pipeline.drop(messages(5))
 
@@ -119,6 +124,7 @@ def test_a_run_that_is_overtaken_lands_nothing_twice(pipeline, monkeypatch):
 def test_an_interrupted_file_resumes_where_it_stopped(pipeline, monkeypatch):
     pipeline.drop([user("x" * 100_000, at=i) for i in range(130)])
     monkeypatch.setattr(batches, "BATCH_BYTES", 1)
+    monkeypatch.setattr(batches, "CHUNK_BYTES", 1)
 
     def one_batch(*arguments):
         yield next(batches.read_batches(*arguments))

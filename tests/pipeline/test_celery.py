@@ -38,7 +38,7 @@ def postgres(port, log):
         command = [server, "-D", folder, "-h", "127.0.0.1", "-p", str(port), "-k", folder, "-F"]
         with running(command, log, cwd=folder, **as_user):
             wait_for(lambda: "ready to accept" in log.read_text(), "Postgres")
-            yield f"postgresql://test@127.0.0.1:{port}/postgres"
+            yield f"postgresql+psycopg2://test@127.0.0.1:{port}/postgres"
 
 
 def test_two_workers_give_the_single_machine_result_even_when_one_is_killed(tmp_path, s3):
@@ -95,7 +95,8 @@ def test_two_workers_give_the_single_machine_result_even_when_one_is_killed(tmp_
         tick = job("tick", "--tags", '{"dagster/partition": "2026-06-01"}')
 
         def observing():
-            assert tick.poll() is None, said("tick")
+            if tick.poll() is not None:
+                pytest.fail(said("tick"))
             return [name for name in workers if 'Started execution of step "observe.observe_' in said(name)]
 
         victim = wait_for(observing, "a worker to start observing", 300)[0]

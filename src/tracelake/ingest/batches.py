@@ -14,13 +14,15 @@ import polars as pl
 from obstore.exceptions import BaseError as StoreError
 
 from tracelake.errors import describe_failure
-from tracelake.ingest.containers import BLOCK_BYTES, Block, Source
+from tracelake.ingest.containers import Block, Source
 from tracelake.ingest.inbox import Inbox
-from tracelake.ingest.parsing import Parsed, parse_blocks
+from tracelake.ingest.packed import Packed
+from tracelake.ingest.parsing import parse_blocks
 from tracelake.settings.ingest import IngestSettings
 
 BATCH_BYTES = 96 * 2**20
-_CHUNKS_WORTH_A_POOL = 8
+CHUNK_BYTES = 24 * 2**20
+_CHUNKS_WORTH_A_POOL = 3
 _MAX_WORKERS = 8
 
 
@@ -35,7 +37,7 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Batch:
-    rows: Parsed
+    packed: Packed
     files: list[dict[str, Any]]
     """Listings, with `blocks_read` and `complete` as they stand after this batch."""
 
@@ -44,7 +46,7 @@ def read_batches(
     inbox: Inbox, files: pl.DataFrame, settings: IngestSettings, unreadable: dict[str, str]
 ) -> Iterator[Batch]:
     """Files that the store fails to serve are noted in `unreadable`, and left for the next run."""
-    held: list[Parsed] = []
+    held: list[Packed] = []
     progress: dict[str, dict[str, Any]] = {}
     size = 0
     for chunk, rows in _parse(_chunks(inbox, files, unreadable), settings):
@@ -52,16 +54,10 @@ def read_batches(
         progress |= chunk.files
         size += chunk.size
         if size >= BATCH_BYTES:
-            yield _batch(held, progress)
+            yield Batch(Packed.join(held), list(progress.values()))
             held, progress, size = [], {}, 0
     if held:
-        yield _batch(held, progress)
-
-
-def _batch(parts: list[Parsed], progress: dict[str, dict[str, Any]]) -> Batch:
-    return Batch(
-        {name: pl.concat([part[name] for part in parts]) for name in parts[0]}, list(progress.values())
-    )
+        yield Batch(Packed.join(held), list(progress.values()))
 
 
 def _chunks(inbox: Inbox, files: pl.DataFrame, unreadable: dict[str, str]) -> Iterator[Chunk]:
@@ -70,7 +66,7 @@ def _chunks(inbox: Inbox, files: pl.DataFrame, unreadable: dict[str, str]) -> It
         try:
             blocks = inbox.read_blocks(Source(file["file"], file["path"], file["modified_at"]))
             for block in islice(blocks, file["blocks_read"], None):
-                if chunk.size >= BLOCK_BYTES:
+                if chunk.size >= CHUNK_BYTES:
                     yield chunk
                     chunk = Chunk()
                 chunk.blocks.append(block)
@@ -85,22 +81,26 @@ def _chunks(inbox: Inbox, files: pl.DataFrame, unreadable: dict[str, str]) -> It
         yield chunk
 
 
-def _parse(chunks: Iterator[Chunk], settings: IngestSettings) -> Iterable[tuple[Chunk, Parsed]]:
+def _parse(chunks: Iterator[Chunk], settings: IngestSettings) -> Iterable[tuple[Chunk, Packed]]:
     first = list(islice(chunks, _CHUNKS_WORTH_A_POOL))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     # A daemon process, such as a Celery worker's, may not have children.
     if len(first) < _CHUNKS_WORTH_A_POOL or cores == 1 or current_process().daemon:
-        yield from ((chunk, parse_blocks(chunk.blocks, settings)) for chunk in chain(first, chunks))
+        yield from ((chunk, _pack(chunk.blocks, settings)) for chunk in chain(first, chunks))
         return
     workers = min(cores, _MAX_WORKERS)
     with ProcessPoolExecutor(workers, get_context("spawn"), initializer=_end_with_parent) as pool:
-        ahead: deque[tuple[Chunk, Future[Parsed]]] = deque()
+        ahead: deque[tuple[Chunk, Future[Packed]]] = deque()
         for chunk in chain(first, chunks):
-            ahead.append((chunk, pool.submit(parse_blocks, chunk.blocks, settings)))
-            if len(ahead) > 4 * workers:
+            ahead.append((chunk, pool.submit(_pack, chunk.blocks, settings)))
+            if len(ahead) > 2 * workers:
                 done, rows = ahead.popleft()
                 yield done, rows.result()
         yield from ((done, rows.result()) for done, rows in ahead)
+
+
+def _pack(blocks: list[Block], settings: IngestSettings) -> Packed:
+    return Packed.of(parse_blocks(blocks, settings))
 
 
 def _end_with_parent() -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from io import BufferedReader, RawIOBase
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -53,8 +54,14 @@ class Inbox:
         )
 
     def read_blocks(self, source: Source) -> Iterator[Block]:
+        with self._open(source) as stream:
+            yield from cut_into_blocks(source, stream)
+
+    def _open(self, source: Source) -> BufferedReader:
+        if not is_remote(self.uri):  # The store would hand it over 8 KB at a time, from another thread.
+            return Path(source.uri).open("rb")
         chunks = self._store.get(source.path).stream(min_chunk_size=2**20)
-        return cut_into_blocks(source, BufferedReader(_ChunkStream(iter(chunks)), 2**16))
+        return BufferedReader(_ChunkStream(iter(chunks)), 2**16)
 
 
 class _ChunkStream(RawIOBase):

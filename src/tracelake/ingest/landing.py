@@ -11,6 +11,7 @@ from tracelake.erasure.keys import of_erased_users, remember_erasures, without_e
 from tracelake.ids import derive_key
 from tracelake.ingest.batches import Batch, read_batches
 from tracelake.ingest.inbox import Inbox, check_locations
+from tracelake.ingest.packed import Packed
 from tracelake.ingest.parsing import Parsed
 from tracelake.ingest.reconcile import drop_duplicates, link_traces
 from tracelake.ingest.rejects import drop_outdated_rejects, note_unreadable, set_aside
@@ -93,8 +94,8 @@ def _land_batch(run: Run, batch: Batch, position: dict[str, int], tx: Transactio
             raise _Overtaken
     grown = files.join(history, on="file").filter(pl.col("size_bytes") > pl.col("size_bytes_right"))
     resumed_at = {file: position[file] for file in files["file"]}
-    drop_outdated_rejects(tx, resumed_at, grown["file"].to_list(), batch.rows[REJECTS.name])
-    outcomes = land_rows(run, tx, batch.rows)
+    drop_outdated_rejects(tx, resumed_at, grown["file"].to_list(), batch.packed.rows[REJECTS.name])
+    outcomes = land_rows(run, tx, batch.packed)
     totals = pl.concat([outcomes.drop("table"), before.select("file", *_COUNTS)]).group_by("file").sum()
     after = files.join(totals, on="file", how="left").with_columns(
         pl.col(_COUNTS).fill_null(0), landed_at=run.now
@@ -103,9 +104,9 @@ def _land_batch(run: Run, batch: Batch, position: dict[str, int], tx: Transactio
     return outcomes
 
 
-def land_rows(run: Run, tx: Transaction, parsed: Parsed) -> pl.DataFrame:
+def land_rows(run: Run, tx: Transaction, packed: Packed) -> pl.DataFrame:
     """Writes what is new, and returns what became of the records: counts by table and file."""
-    outcomes = []
+    outcomes, parsed = [], packed.rows
     erased = _erased_keys(run, tx, parsed)
     for table in (SPANS, FEEDBACK, JUDGEMENTS):
         rows = parsed[table.name]
@@ -114,7 +115,7 @@ def land_rows(run: Run, tx: Transaction, parsed: Parsed) -> pl.DataFrame:
         if new.height < kept.height:
             _note_repeats(tx, kept, new)
         if table is SPANS:
-            _land_spans(tx, new, erased)
+            _land_spans(tx, packed, new, erased)
         else:
             tx.append(table, new)
         outcomes += [
@@ -129,13 +130,17 @@ def land_rows(run: Run, tx: Transaction, parsed: Parsed) -> pl.DataFrame:
     return pl.concat(outcomes)
 
 
-def _land_spans(tx: Transaction, new: pl.DataFrame, erased: pl.Series) -> None:
-    outdated, written = link_traces(tx, new)
+def _land_spans(tx: Transaction, packed: Packed, new: pl.DataFrame, erased: pl.Series) -> None:
+    if new["as_sent"].null_count() == packed.rows[SPANS.name].height:
+        # All are new, and none can change another.
+        tx.append_files(SPANS, packed.span_files)
+        return touch_conversations(tx, new.lazy())
+    outdated, written = link_traces(tx, packed.whole_spans(new))
     if erased.len():  # Linking may have tied spans to a forgotten conversation.
         written = written.filter(~pl.col("conversation_key").is_in(erased.implode()))
     tx.delete(SPANS, outdated.select(SPANS.key), Window.covering(outdated["start_time"]))
     tx.append(SPANS, written)
-    touch_conversations(tx, pl.concat([outdated, written]).lazy())
+    return touch_conversations(tx, pl.concat([outdated, written]).lazy())
 
 
 def _note_repeats(tx: Transaction, records: pl.DataFrame, new: pl.DataFrame) -> None:

@@ -3,6 +3,7 @@
 import polars as pl
 
 from tracelake.ingest.landing import LandingReport, land, land_rows
+from tracelake.ingest.packed import Packed
 from tracelake.ingest.parsing import parse_rejects
 from tracelake.lake import Transaction
 from tracelake.lake.storage import resolve
@@ -31,7 +32,7 @@ def retry_rejects(run: Run) -> LandingReport:
             tx.delete(
                 REJECTS, rejects.select("reject_id").join(parsed[REJECTS.name], on="reject_id", how="anti")
             )
-            return land_rows(run, tx, parsed)
+            return land_rows(run, tx, Packed.of(parsed))
 
         report.add(run.lake.transact(retry))
     return report

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
-from io import BytesIO
+from itertools import chain
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
 import polars as pl
 
 from tracelake.lake.journal import Change, DataFile
+from tracelake.lake.parquet import Encoded, encode_files
 from tracelake.lake.snapshot import ALL_TIME, Snapshot, Window
 from tracelake.lake.table import Table
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 @dataclass
 class _Edits:
     appended: list[pl.DataFrame] = field(default_factory=list)
+    encoded: list[Encoded] = field(default_factory=list)
     deleted: defaultdict[DataFile, list[pl.DataFrame]] = field(default_factory=lambda: defaultdict(list))
     compacted: list[Sequence[DataFile]] = field(default_factory=list)
 
@@ -36,6 +38,10 @@ class Transaction(Snapshot):
     def append(self, table: Table, rows: pl.DataFrame) -> None:
         if rows.height:
             self._edits[table].appended.append(table.conform(rows))
+
+    def append_files(self, table: Table, files: Sequence[Encoded]) -> None:
+        if files:
+            self._edits[table].encoded += files
 
     def delete(self, table: Table, matching: pl.DataFrame, window: Window = ALL_TIME) -> None:
         """Deletes the rows that equal a row of `matching` on its columns. `window` says where they are."""
@@ -75,14 +81,15 @@ class Transaction(Snapshot):
         changes = {}
         with ThreadPoolExecutor(4) as pool:
             for table, edits in self._edits.items():
+                contents = (encode_files(table, rows) for rows in self._new_contents(table, edits))
                 added = [
                     file
-                    for rows in self._new_contents(table, edits)
-                    for file in pool.map(partial(_write_file, store, table), _split(table, rows))
+                    for files in chain([edits.encoded], contents)
+                    for file in pool.map(partial(_store_file, store, table), files)
                 ]
                 removed = [*edits.deleted, *(file for group in edits.compacted for file in group)]
                 changes[table.name] = Change(
-                    added, removed, data_change=bool(edits.appended or edits.deleted)
+                    added, removed, data_change=bool(edits.appended or edits.encoded or edits.deleted)
                 )
         return changes
 
@@ -105,19 +112,7 @@ class Transaction(Snapshot):
             yield pl.concat([*held, *(rows.lazy() for rows in edits.appended)]).collect()
 
 
-def _split(table: Table, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    by_day = rows.group_by(pl.col(table.time).dt.date()) if table.daily and table.time else [((), rows)]
-    for _, part in by_day:
-        yield from (part.sort(table.order) if table.order else part).iter_slices(table.rows_per_file)
-
-
-def _write_file(store: "ObjectStore", table: Table, rows: pl.DataFrame) -> DataFile:
-    earliest, latest = None, None
-    if table.time:
-        earliest, latest = rows.select(first=pl.min(table.time), last=pl.max(table.time)).row(0)
-    path = f"{f'day={earliest:%Y-%m-%d}/' if table.daily else ''}{uuid4().hex}.parquet"
-    buffer = BytesIO()
-    rows.write_parquet(buffer, compression="zstd", compression_level=1, row_group_size=table.rows_per_group)
-    content = buffer.getvalue()
-    store.put(f"{table.name}/{path}", content)
-    return DataFile(path, len(content), rows.height, earliest, latest)
+def _store_file(store: "ObjectStore", table: Table, file: Encoded) -> DataFile:
+    path = f"{f'day={file.earliest:%Y-%m-%d}/' if table.daily else ''}{uuid4().hex}.parquet"
+    store.put(f"{table.name}/{path}", file.content)
+    return DataFile(path, len(file.content), file.rows, file.earliest, file.latest)
