@@ -6,8 +6,7 @@ import statistics
 import tempfile
 import time
 from collections import defaultdict
-from datetime import datetime, timedelta
-from itertools import groupby
+from datetime import timedelta
 from pathlib import Path
 
 import msgspec
@@ -15,9 +14,8 @@ import msgspec
 import tracelake
 from benchmarks import processes
 from benchmarks.reads import EXAMPLE
-from benchmarks.workload import JUNE
+from benchmarks.workload import JUNE, demo_conversations
 from tracelake.dagster_project.pipeline import NIGHTLY_STAGES, TICK_STAGES
-from tracelake.demo.traffic import make_traffic
 from tracelake.lake import Lake
 from tracelake.run import Run
 from tracelake.settings import Settings
@@ -29,22 +27,10 @@ TIMED_TICKS = 5
 
 
 def traffic_by_tick(ticks: int) -> dict[int, bytes]:
-    """The demo's conversations, moved so that a few start in every tick."""
-    _, traces = make_traffic(JUNE, conversations=ticks * CONVERSATIONS_A_TICK)
     files = defaultdict(bytes)
-    by_session = groupby(
-        sorted(traces, key=lambda trace: trace["sessionId"]), lambda trace: trace["sessionId"]
-    )
-    for number, (_, group) in enumerate(by_session):
-        conversation = list(group)
-        shift = (
-            JUNE
-            + TICK * (number / CONVERSATIONS_A_TICK)
-            - datetime.fromisoformat(conversation[0]["timestamp"])
-        )
+    for conversation in demo_conversations(ticks * CONVERSATIONS_A_TICK, JUNE, TICK * ticks):
         for trace in conversation:
-            at = datetime.fromisoformat(trace["timestamp"]) + shift
-            files[(at - JUNE) // TICK + 1] += msgspec.json.encode(trace | {"timestamp": at}) + b"\n"
+            files[(trace["timestamp"] - JUNE) // TICK + 1] += msgspec.json.encode(trace) + b"\n"
     return files
 
 

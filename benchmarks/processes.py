@@ -16,13 +16,14 @@ TRACELAKE = str(Path(sys.executable).with_name("tracelake"))
 @dataclass(frozen=True)
 class Measure:
     seconds: float
+    cpu_seconds: float
     peak_gb: float
     output: str
 
 
 def measure(*command: object, kill_after: float | None = None, **environment: str) -> Measure:
     """Peak memory is the summed resident size of the process tree, sampled five times a second."""
-    start, peak = time.perf_counter(), 0
+    start, cpu, peak = time.perf_counter(), _children_cpu(), 0
     with psutil.Popen(
         list(map(str, command)), stdout=subprocess.PIPE, text=True, env=os.environ | environment
     ) as process:
@@ -38,7 +39,11 @@ def measure(*command: object, kill_after: float | None = None, **environment: st
                 process.kill()
     if process.returncode and not kill_after:
         raise SystemExit(f"{command} failed")
-    return Measure(time.perf_counter() - start, peak / 1e9, output)
+    return Measure(time.perf_counter() - start, _children_cpu() - cpu, peak / 1e9, output)
+
+
+def _children_cpu() -> float:
+    return os.times().children_user + os.times().children_system
 
 
 def tracelake(command: str, folder: Path, *options: object, kill_after: float | None = None) -> Measure:

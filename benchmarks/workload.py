@@ -1,4 +1,4 @@
-"""Any number of tau-sized conversations: the public tau sets, copied under new ids, times and wording."""
+"""Any number of conversations, as native traces."""
 
 import gzip
 import re
@@ -11,13 +11,18 @@ from random import Random
 
 import msgspec
 
+from tracelake.demo.traffic import make_traffic
+
 JUNE = datetime(2026, 6, 1, tzinfo=UTC)
 
 
 def conversations(
     data: Path, count: int, start: datetime = JUNE, spread: timedelta = timedelta(days=28), seed: int = 0
 ) -> Iterator[list[dict]]:
-    """In time order. Each user sentence gains a random word, so that no cache makes a copy cheap."""
+    """The public tau sets in time order, copied under new ids and times.
+
+    Each user sentence gains a random word, so that no cache makes a copy cheap.
+    """
     originals = defaultdict(list)
     for name in ("tau_retail", "tau_airline"):
         for line in gzip.open(data / name / "traces.jsonl.gz"):  # noqa: SIM115
@@ -43,6 +48,16 @@ def conversations(
                 )
                 copy[-1]["response"] = {"text": text}
         yield copy
+
+
+def demo_conversations(count: int, start: datetime, spread: timedelta, seed: int = 0) -> Iterator[list[dict]]:
+    """The demo's short conversations, moved so that their starts are evenly spread."""
+    played = defaultdict(list)
+    for trace in make_traffic(start, seed, count)[1]:
+        played[trace["sessionId"]].append(trace | {"timestamp": datetime.fromisoformat(trace["timestamp"])})
+    for number, traces in enumerate(Random(seed).sample(list(played.values()), len(played))):
+        shift = start + spread * (number / count) - traces[0]["timestamp"]
+        yield [trace | {"timestamp": trace["timestamp"] + shift} for trace in traces]
 
 
 def write_files(inbox: Path, source: Iterator[list[dict]], per_file: int, prefix: str = "traces") -> int:

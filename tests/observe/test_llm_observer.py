@@ -242,6 +242,8 @@ def test_hybrid_sends_only_the_segments_in_doubt(pipeline, provider, monkeypatch
     chances = {"sure": (0.9, 0.1), "outcome": (0.55, 0.95), "fault": (0.9, 0.45)}
 
     class Local:
+        halted = None
+
         def observe(self, segments):
             return [Analysis("local", list(self.findings(segment))) for segment in segments]
 

@@ -22,7 +22,7 @@ from tracelake.lake.tables.landed import SPANS
 from tracelake.run import Run
 from tracelake.sql import read_sql
 
-_BATCH_CONVERSATIONS = 20_000
+_BATCH_SPANS = 500_000
 _ANALYSIS = ("status", "reason", "observer", "observation_count")
 
 
@@ -39,11 +39,11 @@ def sessionize(run: Run) -> SessionizeReport:
         .scan(SESSIONIZE_QUEUE)
         .filter(run.shard.owns(pl.col("conversation_key")))
         .group_by("conversation_key")
-        .agg(pl.min("first_time"))
+        .agg(pl.min("first_time"), pl.sum("span_count"))
         .collect()
     )
     with run.progress("Sessionizing", queued.height) as advance:
-        for batch in in_batches(queued, _BATCH_CONVERSATIONS):
+        for batch in in_batches(queued, _BATCH_SPANS):
             segments = run.lake.transact(partial(_rebuild, run, batch["conversation_key"]))
             report.conversations += segments["conversation_key"].n_unique()
             report.segments += segments.height
@@ -70,7 +70,7 @@ def _rebuild(run: Run, keys: pl.Series, tx: Transaction) -> pl.DataFrame:
     extents = (
         pl.concat(
             [
-                entries.drop("ticket"),
+                entries.drop("ticket", "span_count"),
                 old_conversations.select(
                     "conversation_key", first_time="started_at", last_time="last_activity_at"
                 ),

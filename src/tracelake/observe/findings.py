@@ -45,6 +45,10 @@ class Postponed:
 
 
 class Observer(Protocol):
+    @property
+    def halted(self) -> str | None:
+        """Why no further segment can be analysed in this run."""
+
     def observe(self, segments: Sequence[Segment]) -> list[Analysis | Postponed]:
         """One result for each segment, whatever its batch mates."""
 

@@ -29,7 +29,6 @@ from tracelake.observe.supersede import supersede
 from tracelake.run import Advance, Run
 
 _BATCH_SPANS = 50_000
-_SPANS_A_CONVERSATION_COSTS = 10
 _SEGMENTS_PER_CALL = 250
 _OUTCOME = ("segment_id", "status", "reason", "observer", "observation_count")
 
@@ -71,9 +70,8 @@ def observe(run: Run) -> ObserveReport:
     ready = waiting.filter("ready")
     observer = choose_observer(run, int(ready["span_count"].sum()), ready.height)
     sizes = waiting.group_by("conversation_key").agg(pl.sum("span_count"))
-    weight = pl.col("span_count").fill_null(0) + _SPANS_A_CONVERSATION_COSTS
     with run.progress("Observing", ready.height) as advance:
-        for entries in in_batches(due.join(sizes, on="conversation_key", how="left"), _BATCH_SPANS, weight):
+        for entries in in_batches(due.join(sizes, on="conversation_key", how="left"), _BATCH_SPANS):
             segments = _segments_of(lake, entries).with_columns(ready=is_ready).collect()
             results = _analyse(run, lake, observer, segments, advance)
             outcomes, added, superseded = run.lake.transact(partial(_record, run, entries, results))
@@ -94,6 +92,9 @@ def _extent(entries: pl.DataFrame) -> Window:
 
 def _analyse(run: Run, lake: Snapshot, observer: Observer, rows: pl.DataFrame, advance: Advance) -> _Results:
     results = _Results()
+    if observer.halted:  # A long backlog then costs each tick no reading of spans.
+        waiting = rows.filter("ready").select("segment_id", status=pl.lit("pending"))
+        return _Results(waiting.with_columns(reason=pl.lit(observer.halted)).to_dicts())
     rows = rows.filter(pl.col("ready").any().over("conversation_key")).sort("conversation_key", "segment")
     spans = read_spans(lake, rows)
     ready: list[Segment] = []

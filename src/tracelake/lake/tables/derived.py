@@ -113,7 +113,11 @@ SESSIONIZE_QUEUE = Table(
     "sessionize_queue",
     grain="One conversation with spans that its segments do not reflect yet.",
     key=("conversation_key", "ticket"),
-    columns={**_QUEUED_CONVERSATION, "ticket": (TEXT, "Tells one landing's entry from another's.")},
+    columns={
+        **_QUEUED_CONVERSATION,
+        "span_count": (INT, "How many there are."),
+        "ticket": (TEXT, "Tells one landing's entry from another's."),
+    },
 )
 
 OBSERVE_QUEUE = Table(

@@ -22,7 +22,6 @@ class LlmObserver:
 
     @property
     def halted(self) -> str | None:
-        """Why no further segment can be analysed in this run."""
         return None if self.settings.observer.kind == "hybrid" else self.chat.stopped
 
     def observe(self, segments: Sequence[Segment]) -> list[Analysis | Postponed]:

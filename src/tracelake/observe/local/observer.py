@@ -27,6 +27,8 @@ _RULES_VERSION = 1
 
 
 class LocalObserver:
+    halted: str | None = None
+
     def __init__(self) -> None:
         self.version = f"local-{_RULES_VERSION}-{weights_digest()}"
 
