@@ -1,9 +1,10 @@
-"""Aligned columns and figures, for a terminal or a pipe."""
+"""Aligned columns, figures and JSON, for a terminal or a pipe."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from shutil import get_terminal_size
+from typing import Any
 
 import typer
 
@@ -46,6 +47,16 @@ def print_columns(rows: Sequence[Sequence[str]], right: Sequence[int] = (), inde
         typer.echo(line.rstrip() if number else typer.style(line.rstrip(), dim=True))
 
 
+def print_table(rows: Sequence[Mapping[str, Any]]) -> None:
+    print_columns([list(rows[0]), *([_cell(value) for value in row.values()] for row in rows)])
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M}"
+    return "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
 def highlight(word: str) -> str:
     return typer.style(word, fg=_COLOURS[word]) if word in _COLOURS else word
 
@@ -68,7 +79,7 @@ def sparkline(hits: Sequence[int], totals: Sequence[int], width: int) -> str:
 
 
 def print_json(content: object) -> None:
-    """On one line, with frames as lists of objects."""
+    """On one line, with frames as lists of objects. ASCII only, so that no trace text acts on a terminal."""
     import json
 
     import msgspec

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 import tracelake
+from tracelake.cli.columns import print_json
 from tracelake.cli.listing import (
     DirectionOption,
     EndOption,
@@ -14,7 +15,6 @@ from tracelake.cli.listing import (
     LookbackOption,
     RepeatedFilterOption,
     StartOption,
-    as_json_line,
     given_filters,
     print_first_rows,
     print_lines,
@@ -88,7 +88,7 @@ def show(
     """Replay a conversation, with each observation beside its evidence."""
     replay = tracelake.open(lake, organization=organization, project=project).conversation(conversation_id)
     if as_json:
-        print(as_json_line(replay.to_dict()))
+        print_json(replay.to_dict())
     else:
         from tracelake.cli.replay import print_replay
 
@@ -116,4 +116,4 @@ def export(
     if form == "arrow":
         sys.stdout.buffer.write(content)
     else:
-        print(as_json_line(json.loads(content)))
+        print_json(json.loads(content))

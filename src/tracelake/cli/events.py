@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 import tracelake
+from tracelake.cli.columns import print_json
 from tracelake.cli.listing import (
     DirectionOption,
     EndOption,
@@ -13,7 +14,6 @@ from tracelake.cli.listing import (
     LookbackOption,
     RepeatedFilterOption,
     StartOption,
-    as_json_line,
     given_filters,
     print_first_rows,
     print_lines,
@@ -127,4 +127,4 @@ def get(
     project: ProjectOption = None,
 ) -> None:
     """Print one event of any family as JSON."""
-    print(as_json_line(tracelake.open(lake, organization=organization, project=project).event(event_id)))
+    print_json(tracelake.open(lake, organization=organization, project=project).event(event_id))

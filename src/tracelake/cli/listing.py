@@ -1,14 +1,12 @@
-"""Options and output for the commands that list events and conversations."""
+"""Options and paging for the commands that list events and conversations."""
 
-import json
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tracelake.cli.columns import print_columns
+from tracelake.cli.columns import print_json, print_table
 from tracelake.cli.options import say
 
 if TYPE_CHECKING:
@@ -38,11 +36,6 @@ def given_filters(options: Mapping[str, Any], names: Mapping[str, object]) -> di
     return {name: value for name, value in options.items() if name in names and value not in (None, (), [])}
 
 
-def as_json_line(record: object) -> str:
-    """ASCII only, so that no character of a trace acts on a terminal or breaks a line."""
-    return json.dumps(record, default=_rfc3339)
-
-
 def print_lines(
     reader: "Reader",
     listing: "Listing",
@@ -52,7 +45,7 @@ def print_lines(
     """One JSON object a line, read in batches so that memory stays bounded."""
     for page in _pages(reader, listing, limit):
         for record in as_records(page.rows):
-            print(as_json_line(record))
+            print_json(record)
 
 
 def print_first_rows(
@@ -66,23 +59,9 @@ def print_first_rows(
     say(f"{noun.capitalize()} that match: {page.total_count:,}.{more}")
 
 
-def print_table(rows: Sequence[Mapping[str, Any]]) -> None:
-    print_columns([list(rows[0]), *([_cell(value) for value in row.values()] for row in rows)])
-
-
 def _pages(reader: "Reader", listing: "Listing", limit: int | None) -> Iterator["Page"]:
     cursor, left = None, limit or sys.maxsize
     while left:
         page = reader.read(listing.page, min(left, _BATCH_ROWS), cursor)
         yield page
         reader, cursor, left = reader.at(page.as_of), page.next, left - page.rows.height if page.next else 0
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, datetime):
-        return f"{value:%Y-%m-%d %H:%M}"
-    return "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
-
-
-def _rfc3339(moment: datetime) -> str:
-    return moment.isoformat().replace("+00:00", "Z")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import tracelake
+from tracelake.cli.columns import print_table
 from tracelake.cli.options import JsonOption, LakeOption, OrganizationOption, ProjectOption, say
 from tracelake.errors import TracelakeError
 
@@ -37,7 +38,6 @@ def fields(
     _: Annotated[str | None, typer.Option("--lake", hidden=True)] = None,
 ) -> None:
     """List the fields that a request may name."""
-    from tracelake.cli.listing import print_table
     from tracelake.query.errors import suggest
     from tracelake.query.fields import describe_views
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tracelake.cli.columns import print_json
+from tracelake.cli.listing import LookbackOption
 from tracelake.cli.options import JsonOption, LakeOption, OrganizationOption, ProjectOption, say
 from tracelake.cli.pattern_views import print_detail, print_list
 
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 app = typer.Typer(name="patterns", help="What keeps happening, and corrections to it.", no_args_is_help=True)
 
 PatternId = Annotated[str, typer.Argument(metavar="ID", help="A pattern's id, or just its first characters.")]
-LookbackOption = Annotated[str | None, typer.Option(help="Such as 7d.", show_default="all time")]
 StartOption = Annotated[str | None, typer.Option(metavar="TIMESTAMP", help="Count from this time.")]
 EndOption = Annotated[str | None, typer.Option(metavar="TIMESTAMP", help="Count up to this time.")]
 RuntimeGroupOption = Annotated[str | None, typer.Option(help="Only this runtime group.")]
