@@ -14,4 +14,4 @@ SELECT
     its_user_id AS user_id,
     its_metadata AS metadata
 FROM window_assignment_history AS assignment
-LEFT JOIN view_inherited USING (conversation_key)
+LEFT JOIN view_inherited ON its_key = assignment.conversation_key

@@ -11,4 +11,4 @@ SELECT
     event_id AS id,
     record_key || event_id AS tiebreak
 FROM window_feedback AS feedback
-LEFT JOIN view_inherited USING (conversation_key)
+LEFT JOIN view_inherited ON its_key = feedback.conversation_key

@@ -1,6 +1,6 @@
 -- One row a conversation: what its events take from it when they do not say.
 SELECT
-    conversation_key,
+    conversation_key AS its_key,
     runtime_group AS its_runtime_group,
     recipe_git_commit_sha AS its_commit,
     environment AS its_environment,

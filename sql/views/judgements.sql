@@ -14,4 +14,4 @@ SELECT
     event_id AS id,
     record_key || event_id AS tiebreak
 FROM window_judgements AS judgement
-LEFT JOIN view_inherited USING (conversation_key)
+LEFT JOIN view_inherited ON its_key = judgement.conversation_key

@@ -1,6 +1,5 @@
 -- One row an observation that is in a pattern.
 SELECT
-    conversation_key,
     observation_id,
     observed_at AS timestamp,
     pattern_id,

@@ -11,5 +11,5 @@ SELECT
     membership.assignment_method,
     predecessor.replaces_observation_id
 FROM window_observations AS observation
-LEFT JOIN view_memberships AS membership USING (conversation_key, observation_id)
+LEFT JOIN view_memberships AS membership ON membership.observation_id = observation.observation_id
 LEFT JOIN view_predecessors AS predecessor ON predecessor.superseded_by = observation.observation_id

@@ -36,6 +36,16 @@ def test_metrics_query_reads_a_file_or_stdin(world, tmp_path, encoding):
     )
 
 
+def test_a_whole_number_may_be_written_with_a_point(world):
+    def answer(bins):
+        request = json.dumps(COUNT | {"time_dimension": {"bins": bins}})
+        return run(world, "metrics", "query", "-", stdin=request).stdout
+
+    assert answer(3.0) == answer(3)
+    with pytest.raises(TracelakeError, match="bins"):
+        answer(3.5)
+
+
 @pytest.mark.parametrize("text", ["", "SELECT 1", "[1]", "[" * 100_000])
 def test_a_request_that_is_no_json_object_is_a_user_error(world, text):
     with pytest.raises(TracelakeError, match=r"JSON|dictionary"):

@@ -6,6 +6,7 @@ A statement names what it reads, and this module supplies it, narrowed to the re
 
 import glob
 import re
+from collections.abc import Sequence
 from functools import cache
 
 import duckdb
@@ -23,7 +24,7 @@ from tracelake.sql import read_sql
 _RELATION = re.compile(r"\b(?:lake|window|view)_[a-z_]+\b")
 _PARAMETER = re.compile(r"\$(\w+)")
 
-# Views that are left-joined only to add these columns. DuckDB reads such a join even when none is used.
+# Views that are left-joined only to add these columns. DuckDB reads the join's keys even when none is used.
 _JOINED_FOR = {
     "view_memberships": ("pattern_id", "pattern_name", "assignment_score", "assignment_method"),
     "view_predecessors": ("replaces_observation_id",),
@@ -56,8 +57,12 @@ def run_sql(
     parameters: Parameters,
     *,
     newest_first: bool = False,
+    conversation_keys: Sequence[int] | None = None,
 ) -> pl.DataFrame:
-    """With files in the order of a statement's sort, DuckDB skips those that cannot reach its LIMIT."""
+    """With files in the order of a statement's sort, DuckDB skips those that cannot reach its LIMIT.
+
+    `conversation_keys` narrows every table that has them, which a filter across a join would not.
+    """
     limits = _limits
     parameters = Parameters(parameters)
     definitions: dict[str, str] = {}
@@ -68,9 +73,8 @@ def run_sql(
             if name in definitions:
                 continue
             if kind == "view":
-                define_relations(view := read_sql(f"views/{subject}"))
-                unused = name in _JOINED_FOR and not any(column in sql for column in _JOINED_FOR[name])
-                definitions[name] = f"SELECT * FROM ({view}) WHERE false" if unused else view
+                define_relations(view := _without_unused_joins(read_sql(f"views/{subject}"), sql))
+                definitions[name] = view
             else:
                 table, within = TABLES[subject], window if kind == "window" else ALL_TIME
                 paths = _local_paths(snapshot, table, within)[:: -1 if newest_first else 1]
@@ -79,6 +83,9 @@ def run_sql(
                     if paths
                     else _streamed_sql(connection, snapshot, scope, table, within)
                 )
+                if conversation_keys is not None and "conversation_key" in table.columns:
+                    keys = ", ".join(map(parameters.bind, conversation_keys)) or "NULL"
+                    definitions[name] += f" AND conversation_key IN ({keys})"
 
     with _shared_database(limits.query_memory_mb).cursor() as connection:
         define_relations(sql)
@@ -120,6 +127,13 @@ def open_tables(snapshot: Snapshot, scope: Scope) -> duckdb.DuckDBPyConnection:
     return connection
 
 
+def _without_unused_joins(view: str, sql: str) -> str:
+    for name, columns in _JOINED_FOR.items():
+        if not any(column in sql for column in columns):
+            view = re.sub(rf"(LEFT JOIN {name}\b.*? ON ).*", r"\1false", view)
+    return view
+
+
 def _connect(**config: str) -> duckdb.DuckDBPyConnection:
     offline = {"autoinstall_known_extensions": "false", "autoload_known_extensions": "false"}
     connection = duckdb.connect(config={**offline, **config})
@@ -153,7 +167,7 @@ def _streamed_sql(
         return _no_rows_sql(table)
     name = f"remote_{table.name}_{'all' if window == ALL_TIME else 'window'}"
     connection.register(name, snapshot.scan(table, window).filter(_scope_for(table, scope).holds()))
-    return f"SELECT * FROM {name}"
+    return f"SELECT * FROM {name} WHERE true"
 
 
 def _scope_for(table: Table, scope: Scope) -> Scope:

@@ -23,6 +23,7 @@ _SHARED = (
     *("runtime_id", "experiment_id", "organization", "project", "runtime_group", "experiment"),
 )
 _ENVELOPE = ("id", "timestamp", "event_name", "trace_id", "span_id", *_SHARED)
+_MAX_CANDIDATES = 100
 _OF_ONE_FAMILY = sorted({"name", *(name for family in FAMILIES for name in family.filters)})
 
 
@@ -83,7 +84,7 @@ def get_event(snapshot: Snapshot, scope: Scope, event_id: str) -> dict[str, Any]
         filters = EventFilters.parse(
             {"event_name": family.name, "event_id": [event_id], "include_superseded": family is OBSERVATION}
         )
-        found = list_events(filters).read(snapshot, scope)
+        found = list_events(filters).read(snapshot, scope, _MAX_CANDIDATES)
         if (scopes := found.select("organization", "project").unique()).height > 1:
             raise Ambiguous(f"The event id {event_id!r}", scopes.iter_rows())
         if found.height:

@@ -64,6 +64,7 @@ class Listing:
     direction: Direction = "desc"
     index: str | None = None
     """A cheaper view in which the conditions match the same times, to count and to find a page in."""
+    conversation_keys: tuple[int, ...] | None = None
 
     def read(self, snapshot: Snapshot, scope: Scope, limit: int | None = None) -> pl.DataFrame:
         if limit is not None:
@@ -71,8 +72,7 @@ class Listing:
         return self._run(snapshot, scope, self.window, self.columns, ending=self._order)
 
     def of_conversations(self, keys: Iterable[int]) -> "Listing":
-        bound = ", ".join(map(self.parameters.bind, keys)) or "NULL"
-        return replace(self, conditions=[*self.conditions, f"conversation_key IN ({bound})"])
+        return replace(self, conversation_keys=tuple(keys))
 
     def count(self, snapshot: Snapshot, scope: Scope) -> int:
         return int(self._run(snapshot, scope, self.window, "count(*)", view=self.index).item())
@@ -116,6 +116,8 @@ class Listing:
             conditions = [f'"timestamp" {self._beyond} {self.parameters.bind(last)}']
         ending = f'ORDER BY "timestamp" {self.direction} LIMIT {limit:d}'
         times = self._run(snapshot, scope, window, '"timestamp"', conditions, ending, self.index)["timestamp"]
+        if after is None:
+            return Window.covering(times)
         if times.len() < limit:
             return window
         return _narrowed(window, *((times[-1], None) if self.direction == "desc" else (None, times[-1])))
@@ -140,7 +142,15 @@ class Listing:
         where = [*self.conditions, *(conditions or []), *window_sql("timestamp", window, self.parameters)]
         # Filtered in a subquery, where no output column hides a column of the view.
         sql = f"SELECT {columns} FROM (SELECT * FROM view_{view or self.view} WHERE {all_of(where)}) {ending}"
-        return run_sql(snapshot, scope, window, sql, self.parameters, newest_first=self.direction == "desc")
+        return run_sql(
+            snapshot,
+            scope,
+            window,
+            sql,
+            self.parameters,
+            newest_first=self.direction == "desc",
+            conversation_keys=self.conversation_keys,
+        )
 
 
 def _narrowed(window: Window, first: datetime | None, last: datetime | None) -> Window:

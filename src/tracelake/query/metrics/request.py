@@ -6,6 +6,7 @@ from datetime import UTC, datetime, tzinfo
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     StrictBool,
     StrictInt,
@@ -30,7 +31,9 @@ Aggregation = Literal[
     "count", "count_distinct", "sum", "avg", "min", "max", "p50", "p75", "p90", "p95", "p99"
 ]
 FieldName = Annotated[str, Field(min_length=1, max_length=128)]
-MetricIndex = Annotated[StrictInt, Field(ge=0, le=5)]
+# In JSON, 100.0 is a whole number, and tools that hold all numbers as floats write it so.
+_WHOLE = BeforeValidator(lambda value: int(value) if type(value) is float and value.is_integer() else value)
+MetricIndex = Annotated[StrictInt, Field(ge=0, le=5), _WHOLE]
 Number = Annotated[float, Field(strict=True)]
 Value = StrictStr | StrictBool | StrictInt | Number
 
@@ -80,7 +83,7 @@ class Filter(RequestModel):
 
 class TimeDimension(RequestModel):
     granularity: Literal[Interval, "auto"] | None = None
-    bins: Annotated[StrictInt, Field(ge=1, le=500)] | None = None
+    bins: Annotated[StrictInt, Field(ge=1, le=500), _WHOLE] | None = None
 
     @model_validator(mode="after")
     def _check_one_given(self) -> Self:
@@ -110,8 +113,8 @@ class Having(RequestModel):
 
 
 class Config(RequestModel):
-    row_limit: Annotated[StrictInt, Field(ge=1, le=10_000)] = 100
-    series_limit: Annotated[StrictInt, Field(ge=1, le=100)] | None = None
+    row_limit: Annotated[StrictInt, Field(ge=1, le=10_000), _WHOLE] = 100
+    series_limit: Annotated[StrictInt, Field(ge=1, le=100), _WHOLE] | None = None
     time_zone: str = Field(default="UTC", description="For local days: an IANA name, or an offset.")
     as_of: Annotated[int, Field(ge=0, lt=10**12)] | None = Field(
         default=None, description="The `meta.as_of` of an earlier answer, to read that state of the lake."
