@@ -138,8 +138,6 @@ def test_a_backfill_restores_a_days_missing_rows(pipeline):
 
 def test_a_new_observer_changes_nothing_until_asked(pipeline, monkeypatch):
     class Renamed(LocalObserver):
-        halted = None
-
         def observe(self, segments):
             return [type(answer)("other-1", answer.findings) for answer in super().observe(segments)]
 
@@ -159,8 +157,6 @@ def test_a_new_observer_changes_nothing_until_asked(pipeline, monkeypatch):
 
 def test_a_poisonous_conversation_is_set_aside_and_the_rest_goes_on(pipeline, monkeypatch):
     class Allergic(LocalObserver):
-        halted = None
-
         def observe(self, segments):
             if any(segment.row["conversation_id"] == "poison" for segment in segments):
                 raise ValueError("quoting private text")
