@@ -1,6 +1,8 @@
 """Which conversations were analysed, and which of them are in each pattern."""
 
 from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
 
 import duckdb
 import polars as pl
@@ -20,6 +22,10 @@ IS_PROBLEM = (
     | pl.col("resolution").is_in(["blocked", "abandoned"])
     | pl.col("sentiment").eq("negative")
 ).fill_null(False)
+# Joining on a number takes half the time of joining on a UUID.
+OBSERVATION_KEY = pl.col("observation_id").hash().alias("observation_key")
+
+_database = cache(duckdb.connect)
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,7 @@ class Census:
 
     def shares(self, slot: pl.Expr, lookup: pl.DataFrame | None = None) -> pl.DataFrame:
         """Distinct conversations by trend and slot. `lookup` adds columns for `slot`, joined on its first."""
-        with duckdb.connect() as connection:
+        with _database().cursor() as connection:
             for name, rows, ids in (("analysed", self.analysed, []), ("members", self.members, ["trend"])):
                 known = rows.lazy() if lookup is None else rows.lazy().join(lookup.lazy(), lookup.columns[0])
                 slotted = known.select(*ids, "cohort", "conversation_key", slot=slot).collect()
@@ -42,31 +48,39 @@ class Census:
         return counts.with_columns(share=pl.col("conversations") / pl.col("analysed"))
 
 
-def take_census(snapshot: Snapshot, scope: Scope, window: Window) -> Census:
-    """Covers all time up to the window's end, since a state rests on what came before the window."""
-    history = Window(end=window.end)
+def take_census(snapshot: Snapshot, scope: Scope, end: datetime | None) -> Census:
+    """Covers all time up to a window's `end`, since a state rests on what came before the window."""
+    history = Window(end=end)
     segments = (
         snapshot.scan(SEGMENTS, history)
         .filter(scope.holds(), pl.col("status") == "analysed")
         .select(*COHORT, "conversation_key", time="started_at")
         .collect()
     )
-    patterns = snapshot.scan(PATTERNS).filter(scope.holds()).select("pattern_id", *PROJECT, "runtime_group")
+    patterns = (
+        snapshot.scan(PATTERNS)
+        .filter(scope.holds())
+        .select("pattern_id", *PROJECT, "runtime_group", pattern=pl.col("pattern_id").hash())
+        .collect()
+    )
     observations = snapshot.scan(OBSERVATIONS, history).select(
-        "observation_id",
+        OBSERVATION_KEY,
         weight=pl.col("severity").replace_strict({"medium": 2, "high": 4}, default=1, return_dtype=pl.Int8),
         problem=IS_PROBLEM,
     )
     members = (
         snapshot.scan(PATTERN_ASSIGNMENTS, history)
-        .select("observation_id", "pattern_id", "conversation_key", time="observed_at")
+        .select(
+            *("observation_id", OBSERVATION_KEY, "pattern_id", "conversation_key"),
+            pattern=pl.col("pattern_id").hash(),
+            time="observed_at",
+        )
         .join(segments.lazy().select("conversation_key", "time", "environment"), ["conversation_key", "time"])
-        .join(observations, "observation_id")
-        .join(patterns, "pattern_id")
-        .collect()
+        .join(observations, "observation_key")
+        .collect(engine="in-memory")
     )
     spans = segments.group_by(PROJECT).agg(first_at=pl.min("time"), last_at=pl.max("time"))
-    trends = members.select("pattern_id", *COHORT).unique(["pattern_id", "environment"])
+    trends = members.select("pattern", "environment").unique().join(patterns, "pattern")
     cohorts = (
         pl.concat([segments.select(COHORT).unique(), trends.select(COHORT)])
         .unique()
@@ -74,10 +88,8 @@ def take_census(snapshot: Snapshot, scope: Scope, window: Window) -> Census:
         .with_row_index("cohort")
     )
     ids = cohorts.select("cohort", *COHORT)
-    trends = trends.join(ids, COHORT, nulls_equal=True).select("pattern_id", "environment", "cohort")
-    members = members.drop(*PROJECT, "runtime_group").join(
-        trends.with_row_index("trend"), ["pattern_id", "environment"], nulls_equal=True
-    )
+    trends = trends.join(ids, COHORT, nulls_equal=True).select("pattern", "environment", "cohort")
+    members = members.join(trends.with_row_index("trend"), ["pattern", "environment"], nulls_equal=True)
     # A segment that passed between agents belongs to the last one, and to any whose patterns it is in.
     seen = [segments.join(ids, COHORT, nulls_equal=True), members]
     analysed = pl.concat(rows.select("cohort", "conversation_key", "time") for rows in seen).unique()

@@ -65,7 +65,7 @@ def compare(
         conversations = conversations.with_columns(environment=pl.lit(None, pl.String))
     comparisons = [
         _compare_place(snapshot, window, place, by, a, b)
-        for place in conversations.sort(*PROJECT, "environment").partition_by(*PROJECT, "environment")
+        for place in conversations.partition_by(*PROJECT, "environment")
         if a in place["version"] and b in place["version"]
     ]
     if not comparisons:
@@ -73,6 +73,7 @@ def compare(
             f"{a!r} and {b!r} never ran in the same project and environment, and those are never pooled. "
             "To compare two environments, compare by `environment`."
         )
+    comparisons.sort(key=lambda found: (found.organization, found.project, found.environment or ""))
     return sorted(comparisons, key=lambda found: -found.a_conversations - found.b_conversations)
 
 

@@ -8,11 +8,11 @@ import polars as pl
 
 from tracelake.errors import TracelakeError
 from tracelake.lake import ALL_TIME, Snapshot, Window
-from tracelake.lake.tables.derived import OBSERVATIONS, SEGMENTS
+from tracelake.lake.tables.derived import CONVERSATIONS, OBSERVATIONS, SEGMENTS
 from tracelake.lake.tables.patterns import PATTERNS
 from tracelake.query.scope import Scope
-from tracelake.query.trends.census import Census, take_census
-from tracelake.query.trends.listing import rank_patterns
+from tracelake.query.trends.census import Census
+from tracelake.query.trends.listing import survey
 from tracelake.rates import rise, wilson_interval, z_score
 
 MIXED, UNATTRIBUTED = "(mixed)", "(unattributed)"
@@ -48,7 +48,7 @@ class PatternDetail:
     """Related patterns, by `relation`: `merged into`, `absorbed`, `split from` or `split off`."""
     examples: pl.DataFrame
     observations: pl.DataFrame
-    """The newest first."""
+    """The newest first, each with its conversation's `title` and final `resolution`."""
     observation_count: int
 
 
@@ -79,13 +79,12 @@ def show_pattern(
 ) -> PatternDetail:
     """Shows the environment in which it has most conversations, unless one is named."""
     pattern = find_pattern(snapshot, scope, pattern_id)
+    census, ranked = survey(snapshot, scope, window)
     scope = Scope(pattern["organization"], pattern["project"])
-    census = take_census(snapshot, scope, window)
     own = census.members.filter(pattern_id=pattern["pattern_id"])
-    census = replace(census, members=own.with_columns(trend=pl.col("trend").rank("dense") - 1))
-    summaries = rank_patterns(snapshot, census, window).sort(-pl.col("conversations"), "environment")
+    summaries = ranked.filter(pattern_id=pattern["pattern_id"]).sort(-pl.col("conversations"), "environment")
     shown = (summaries if environment is None else summaries.filter(environment=environment)).head(1)
-    members = census.members.join(shown.select("trend"), "trend", how="semi")
+    members = own.join(shown.select("trend"), "trend", how="semi")
     analysed = census.analysed.join(members.select("cohort"), "cohort", how="semi")
     in_window = window.holds(pl.col("time"))
     census = replace(census, members=members.filter(in_window), analysed=analysed.filter(in_window))
@@ -172,9 +171,16 @@ def _lineage(snapshot: Snapshot, scope: Scope, pattern: dict[str, Any]) -> pl.Da
 
 
 def _observations(snapshot: Snapshot, members: pl.DataFrame) -> pl.DataFrame:
-    rows = snapshot.scan_conversations(
-        OBSERVATIONS, members["conversation_key"], Window.covering(members["time"])
+    keys, times = members["conversation_key"], Window.covering(members["time"])
+    rows = snapshot.scan_conversations(OBSERVATIONS, keys, times).select(_OBSERVATION_COLUMNS)
+    conversations = snapshot.scan_conversations(CONVERSATIONS, keys, Window(end=times.end)).select(
+        "conversation_key", "title", "resolution"
     )
-    return members.select("observation_id").join(
-        rows.select(_OBSERVATION_COLUMNS).collect(), "observation_id", maintain_order="left"
+    return (
+        members.lazy()
+        .select("observation_id", "conversation_key")
+        .join(rows, "observation_id", maintain_order="left")
+        .join(conversations, "conversation_key", how="left", maintain_order="left")
+        .drop("conversation_key")
+        .collect()
     )

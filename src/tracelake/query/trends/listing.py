@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -44,7 +45,7 @@ def list_patterns(
     if lens is not None and lens not in LENSES:
         raise TracelakeError(f"There is no lens {lens!r}. The lenses are {', '.join(LENSES)}.")
     wanted = {"lens": lens, "runtime_group": runtime_group, "environment": environment}
-    ranked = rank_patterns(snapshot, take_census(snapshot, scope, window), window).drop("trend")
+    ranked = survey(snapshot, scope, window)[1].drop("trend")
     matching = ranked.filter(
         pl.col("conversations") > 0, *(pl.col(c) == value for c, value in wanted.items() if value is not None)
     )
@@ -57,7 +58,15 @@ def list_patterns(
     return PatternList(shown, notes)
 
 
-def rank_patterns(snapshot: Snapshot, census: Census, window: Window) -> pl.DataFrame:
+# A snapshot never changes, and people go back and forth between a list and its rows.
+@lru_cache(maxsize=4)
+def survey(snapshot: Snapshot, scope: Scope, window: Window) -> tuple[Census, pl.DataFrame]:
+    """The census, and one row for each of its trends, the most pressing first."""
+    census = take_census(snapshot, scope, window.end)
+    return census, _rank(snapshot, census, window)
+
+
+def _rank(snapshot: Snapshot, census: Census, window: Window) -> pl.DataFrame:
     in_window = window.holds(pl.col("time"))
     totals = census.shares(pl.when(in_window & pl.col("time").is_not_null()).then(0)).drop("slot")
     trends = census.members.group_by("trend").agg(

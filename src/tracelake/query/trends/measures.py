@@ -13,7 +13,7 @@ from tracelake.lake.tables.derived import CONVERSATIONS, OBSERVATIONS
 from tracelake.lake.tables.landed import FEEDBACK, JUDGEMENTS, SPANS
 from tracelake.lake.tables.patterns import PATTERN_ASSIGNMENTS, PATTERNS
 from tracelake.query.scope import Scope
-from tracelake.query.trends.census import COHORT, IS_PROBLEM
+from tracelake.query.trends.census import COHORT, IS_PROBLEM, OBSERVATION_KEY
 
 DIMENSIONS = {**{name: name for name in (*VERSION, "service_name")}, "model": "gen_ai.request.model"}
 
@@ -88,14 +88,17 @@ def take_readings(snapshot: Snapshot, conversations: pl.DataFrame, window: Windo
     patterns = (
         snapshot.scan(PATTERNS).select("pattern_id", "name", "lens", "runtime_group", "muted").collect()
     )
+    # As enums, ids group and sort at the speed of numbers.
+    pattern_id = pl.col("pattern_id").cast(pl.Enum(patterns["pattern_id"].sort()), strict=False)
+    patterns = patterns.with_columns(pattern_id)
     assignments = snapshot.scan_conversations(PATTERN_ASSIGNMENTS, keys, onward)
     observations = (
         snapshot.scan_conversations(OBSERVATIONS, keys, onward)
         .select(
-            "conversation_key", "observation_id", "segment", "lens", "label", "confidence", problem=IS_PROBLEM
+            "conversation_key", OBSERVATION_KEY, "segment", "lens", "label", "confidence", problem=IS_PROBLEM
         )
-        .join(assignments.select("observation_id", "pattern_id"), "observation_id", how="left")
-        .collect()
+        .join(assignments.select(OBSERVATION_KEY, pattern_id), "observation_key", how="left")
+        .collect(engine="in-memory")
     )
     intents = (
         observations.filter(pl.col("pattern_id").is_not_null(), lens="user_intent")
@@ -103,7 +106,8 @@ def take_readings(snapshot: Snapshot, conversations: pl.DataFrame, window: Windo
         .unique("conversation_key", keep="first")
         .select("conversation_key", intent="pattern_id")
     )
-    heard = observations.join(patterns.filter("muted"), "pattern_id", how="anti")
+    muted = patterns.filter("muted")["pattern_id"]
+    heard = observations.filter(~pl.col("pattern_id").is_in(muted.implode()).fill_null(False))
     parts = [
         _patterns(heard, patterns),
         _labels(heard),
@@ -111,8 +115,10 @@ def take_readings(snapshot: Snapshot, conversations: pl.DataFrame, window: Windo
         _amounts(conversations),
         _verdicts(snapshot, keys, onward),
     ]
-    values = pl.concat(v.select("conversation_key", "measure", pl.col("value").cast(float)) for _, v in parts)
-    return Readings(pl.concat((measures for measures, _ in parts), how="diagonal"), values, intents)
+    measures = pl.concat((measures for measures, _ in parts), how="diagonal")
+    measure = pl.col("measure").cast(pl.Enum(measures["measure"].sort()), strict=False)
+    values = pl.concat(v.select("conversation_key", measure, pl.col("value").cast(float)) for _, v in parts)
+    return Readings(measures.with_columns(measure), values, intents)
 
 
 _Part = tuple[pl.DataFrame, pl.DataFrame]
@@ -124,13 +130,18 @@ def _describe(rows: Sequence[tuple[str, str, str, str, bool, bool]]) -> pl.DataF
 
 def _patterns(observations: pl.DataFrame, patterns: pl.DataFrame) -> _Part:
     moods = observations.group_by("pattern_id").agg(problem=pl.mean("problem") >= 0.5)
-    measures = patterns.join(moods, "pattern_id").select(
-        *("name", "pattern_id", "lens", "runtime_group"),
-        measure="pattern_id",
-        kind=pl.lit("pattern"),
-        unit=pl.lit("share"),
-        rise_is_bad=pl.when(pl.col("lens") != "user_intent").then("problem"),
-        sparse=True,
+    measures = (
+        patterns.join(moods, "pattern_id")
+        .cast({"pattern_id": pl.String})
+        .select(
+            *("name", "pattern_id", "lens", "runtime_group"),
+            measure="pattern_id",
+            kind=pl.lit("pattern"),
+            unit=pl.lit("share"),
+            # One way of succeeding may give way to another, so only a problem gets worse or better.
+            rise_is_bad=pl.when("problem").then(True),
+            sparse=True,
+        )
     )
     values = observations.select("conversation_key", measure="pattern_id").drop_nulls().unique()
     return measures, values.with_columns(value=1)

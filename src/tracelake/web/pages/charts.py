@@ -1,4 +1,4 @@
-"""Charts as SVG, drawn by pygal and coloured by the stylesheet. No trace text ever goes into one."""
+"""Charts as SVG, drawn by pygal and coloured by the stylesheet. No trace text ever goes to pygal."""
 
 import json
 import math
@@ -44,6 +44,8 @@ class Chart:
     """The metrics request behind it."""
     counts: list[str] | None = None
     """What each period's share was worked out from."""
+    deploy: tuple[int, str] | None = None
+    """A period to mark, and the commit that went out in it."""
 
     @property
     def headings(self) -> list[str]:
@@ -93,6 +95,9 @@ class Chart:
 
 def _ticks(highest: float, unit: str) -> list[float]:
     """From zero, in at most four round steps."""
+    if unit == "ms" and highest >= 120_000:
+        whole = 3_600_000 if highest >= 7_200_000 else 60_000
+        return [tick * whole for tick in _ticks(highest / whole, "count")]
     rough = max(highest / 4, 1 if unit in ("count", "tokens") else 0) or 0.25
     power = 10 ** math.floor(math.log10(rough))
     factors = (1, 2, 2.5, 5, 10) if unit == "share" and power == 0.1 else (1, 2, 5, 10)

@@ -1,5 +1,7 @@
 """Two commits side by side, or two values of another dimension."""
 
+import shlex
+from functools import partial
 from typing import Literal
 
 import polars as pl
@@ -8,10 +10,10 @@ from fastapi.responses import HTMLResponse
 
 from tracelake.errors import TracelakeError
 from tracelake.query.facets import list_versions
-from tracelake.query.trends import compare
+from tracelake.query.trends import Comparison, compare
 from tracelake.query.trends.census import PROJECT
 from tracelake.web.pages.rendering import render
-from tracelake.web.pages.selection import Selected
+from tracelake.web.pages.selection import Selected, Selection
 
 router = APIRouter()
 
@@ -45,7 +47,21 @@ def compare_versions(
         choices=dict(choices.head(_MOST_CHOICES).iter_rows()),
         comparisons=comparisons,
         refusal=refusal,
+        command=partial(_command, selection),
     )
+
+
+def _command(selection: Selection, found: Comparison) -> str:
+    """Its tests have no metrics request, so this is the way to repeat them."""
+    start, end = (bound and bound.isoformat() for bound in (selection.window.start, selection.window.end))
+    options: dict[str, str | None] = {
+        "by": found.by,
+        "organization": found.organization,
+        "project": found.project,
+    }
+    options |= {"environment": found.environment, **selection.filters, "start": start, "end": end}
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items() if value]
+    return shlex.join(["tracelake", "compare", *flags, "--", found.a, found.b])
 
 
 def _default_pair(versions: pl.DataFrame, by: str) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """The first page: what is rising, how conversations went, and how far the analysis can be trusted."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -31,16 +32,21 @@ class Health:
 
 @router.get("/")
 def overview(request: Request, selection: Selected, lake: OpenedLake) -> HTMLResponse:
-    panels = Panels(selection)
-    found = read_patterns(selection)
+    with ThreadPoolExecutor(1) as pool:
+        # The patterns take as long as all the rest, and neither keeps two cores busy.
+        ranking = pool.submit(read_patterns, selection)
+        panels = Panels(selection)
+        charts = panels.all() if panels.conversations else []
+        health = _health(lake, request.app.state.settings.feed, selection)
+    found = ranking.result()
     rising = pl.col("state").is_in(RISING)
     return render(
         "overview.html",
         selection=selection,
-        health=_health(lake, request.app.state.settings.feed, selection),
+        health=health,
         conversations=panels.conversations,
         analysed=panels.analysed,
-        panels=panels.all() if panels.conversations else [],
+        panels=charts,
         rising=found.patterns.filter(rising).to_dicts(),
         problems=found.patterns.filter(~rising, "problem").head(5).to_dicts(),
         requests=found.patterns.filter(lens="user_intent")

@@ -3,11 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
+import polars as pl
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
 from tracelake.query.trends import PatternDetail, show_pattern
 from tracelake.query.trends.detail import MIXED, UNATTRIBUTED
+from tracelake.query.trends.states import RISING
 from tracelake.web.pages.charts import Chart, Series
 from tracelake.web.pages.patterns import PageNumber
 from tracelake.web.pages.rendering import render
@@ -30,14 +32,18 @@ def pattern(selection: Selected, pattern_id: str, page: PageNumber = 1) -> HTMLR
         limit=_PAGE_SIZE,
         offset=(page - 1) * _PAGE_SIZE,
     )
-    commits = [name for name in detail.versions["version"] if name not in (MIXED, UNATTRIBUTED)]
+    apart = pl.col("version").is_in([MIXED, UNATTRIBUTED])
+    versions = detail.versions.filter(~apart)
+    commits = versions["version"].to_list()
     earlier = dict(zip(commits[1:], commits, strict=False))
     return render(
         "pattern.html",
         selection=selection,
         detail=detail,
         chart=_trend(selection, detail) if detail.trend.height else None,
-        versions=detail.versions.tail(_MOST_VERSIONS).to_dicts() if commits else [],
+        versions=versions.tail(_MOST_VERSIONS).to_dicts(),
+        version_count=versions.height,
+        apart=detail.versions.filter(apart).to_dicts(),
         versions_request=_request(selection, detail, "recipe_git_commit_sha"),
         earlier=earlier,
         page=page,
@@ -49,17 +55,26 @@ def _trend(selection: Selection, detail: PatternDetail) -> Chart:
     trend = detail.trend.rename({"start": "timestamp"})
     timeline = Timeline.between(trend["timestamp"][0], trend["timestamp"][-1], detail.period)
     rows = timeline.align(trend)
+    is_alarming = detail.summary and detail.summary["problem"] and detail.summary["state"] in RISING
     return Chart(
         "bars",
         "share",
         timeline.labels,
-        [Series("Share", "accent", rows["share"].to_list())],
+        [Series("Share", "bad" if is_alarming else "accent", rows["share"].to_list())],
         _request(selection, detail) | timeline.buckets,
         [
             f"{n:,} of {total:,}" if total else ""
             for n, total in rows.select("conversations", "analysed").rows()
         ],
+        _deploy(detail, timeline),
     )
+
+
+def _deploy(detail: PatternDetail, timeline: Timeline) -> tuple[int, str] | None:
+    if not detail.since_version:
+        return None
+    began = detail.versions.filter(version=detail.since_version)["first_seen_at"][0]
+    return max(int((timeline.starts <= began).sum()) - 1, 0), detail.since_version
 
 
 def _request(selection: Selection, detail: PatternDetail, *by: str) -> dict[str, Any]:

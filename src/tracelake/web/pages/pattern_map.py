@@ -41,7 +41,7 @@ class Map:
 
 def draw_map(patterns: pl.DataFrame) -> Map:
     """The largest patterns come first, and so have first claim to room for a name."""
-    height = min(120 + 30 * patterns.height, 680)
+    height = min(150 + 16 * patterns.height, 680)
 
     def spread(name: str, margin: int, length: int) -> pl.Expr:
         place = pl.col(name) - pl.min(name)

@@ -1,7 +1,6 @@
 """The patterns, as ranked lists and as maps."""
 
-from functools import lru_cache
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import polars as pl
 from fastapi import APIRouter, Query
@@ -14,7 +13,7 @@ from tracelake.query.trends.states import RISING
 from tracelake.web.pages.pattern_map import draw_map
 from tracelake.web.pages.rendering import render
 from tracelake.web.pages.selection import Selected, Selection
-from tracelake.web.pages.timeline import metrics_request
+from tracelake.web.pages.timeline import ALL_ROWS, Timeline, metrics_request
 from tracelake.web.pages.wording import LENSES
 
 router = APIRouter()
@@ -24,12 +23,9 @@ PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
 _FOR_EACH_LENS, _PAGE_SIZE, _MOST_MAPS = 6, 100, 10
 _MAP_SCOPE = ("organization", "project", "lens", "runtime_group")
 
-# A published snapshot never changes, and people come back to a list between its rows.
-_remembered_list = lru_cache(maxsize=16)(list_patterns)
-
 
 def read_patterns(selection: Selection, lens: str | None = None, everything: bool = False) -> PatternList:
-    return _remembered_list(
+    return list_patterns(
         selection.snapshot,
         selection.scope,
         selection.window,
@@ -58,25 +54,27 @@ def patterns(
         scopes = with_places(selection.snapshot, rows).partition_by(_MAP_SCOPE)
         scopes.sort(key=len, reverse=True)
         maps = [
-            (
-                scope.row(0, named=True),
-                draw_map(scope),
-                metrics_request(
-                    selection,
-                    "patterns",
-                    "count",
-                    by=("pattern_id", "name"),
-                    where={name: scope[name][0] or "" for name in _MAP_SCOPE},
-                )
-                | {"config": {"row_limit": 10_000}},
-            )
+            (place, draw_map(scope), _request(selection, place, *_MAP_SCOPE))
             for scope in scopes[:_MOST_MAPS]
+            for place in scope.head(1).to_dicts()
         ]
         return render("pattern_maps.html", 200, **context, maps=maps, more=len(scopes) - len(maps))
     size = _PAGE_SIZE if lens or q else _FOR_EACH_LENS
+    buckets = Timeline.of(selection).buckets
     sections = [
-        (name, ranked.height, ranked.slice((page - 1) * size, size).to_dicts())
+        (
+            name,
+            ranked.height,
+            ranked.slice((page - 1) * size, size).to_dicts(),
+            _request(selection, {"lens": name}, "lens") | buckets,
+        )
         for name in LENSES
         if (ranked := rows.filter(lens=name)).height
     ]
     return render("patterns.html", 200, **context, sections=sections, page=page, size=size)
+
+
+def _request(selection: Selection, place: dict[str, Any], *levels: str) -> dict[str, Any]:
+    where = {level: place[level] or "" for level in levels}
+    request = metrics_request(selection, "patterns", "count", by=("pattern_id", "name"), where=where)
+    return request | ALL_ROWS

@@ -6,8 +6,10 @@ from importlib.metadata import version
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from tracelake.query.trends.states import RISING
 from tracelake.web.pages import wording
 from tracelake.web.pages.charts import request_text, sparkline
+from tracelake.web.pages.payloads import laid_out
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -27,8 +29,10 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(wording.FILTERS, request_text=request_text)
-_templates.globals.update(LENSES=wording.LENSES, sparkline=sparkline, release=version("tracelake"))
+_templates.filters.update(wording.FILTERS, request_text=request_text, laid_out=laid_out)
+_templates.globals.update(
+    LENSES=wording.LENSES, RISING=RISING, sparkline=sparkline, release=version("tracelake")
+)
 
 
 def render(template: str, status: int = 200, **context: object) -> HTMLResponse:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import msgspec
 from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 
@@ -16,7 +15,6 @@ router = APIRouter()
 
 _PAGE_SIZE = 250
 _CHARACTERS, _EVIDENCE_CHARACTERS = 6_000, 60_000
-_LONGEST_INDENTED = 100_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,8 @@ class Step:
     """The row of the segment that it is the first turn of."""
     noted: list[dict[str, Any]]
     is_evidence: bool
+    is_unfolded: bool
+    """Of the evidence, only the most telling is, so that a loop of ten calls fits the screen."""
     is_whole: bool
 
     def excerpt(self, text: str) -> tuple[str, int, str]:
@@ -37,19 +37,6 @@ class Step:
         if self.is_whole or len(text) <= limit * 1.2:
             return text, 0, ""
         return text[: limit // 2], len(text) - limit, text[-limit // 2 :]
-
-    @staticmethod
-    def indented(text: str) -> str:
-        """JSON laid out for reading, with its numbers and keys exactly as they were."""
-        try:
-            return msgspec.json.format(text) if len(text) < _LONGEST_INDENTED and _is_shallow(text) else text
-        except msgspec.DecodeError:
-            return text
-
-
-def _is_shallow(text: str) -> bool:
-    """Indenting grows with the square of the depth."""
-    return text.startswith(("{", "[")) and text.count("{") + text.count("[") < 500
 
 
 @router.get("/replay")
@@ -88,7 +75,6 @@ def _steps(found: Replay, chosen: dict[str, Any] | None, whole: int | None) -> l
         for place, (turn, noted) in enumerate(found.annotated(segment)):
             number = len(steps) + 1
             is_evidence = chosen in noted or (turn.span_id in evidence and turn.role != "system")
-            steps.append(
-                Step(number, turn, None if place else segment.row, noted, is_evidence, number == whole)
-            )
+            opens, is_whole = None if place else segment.row, number == whole
+            steps.append(Step(number, turn, opens, noted, is_evidence, is_whole or chosen in noted, is_whole))
     return steps

@@ -9,6 +9,8 @@ import polars as pl
 from tracelake.web.pages import wording
 from tracelake.web.pages.selection import Selection
 
+ALL_ROWS = {"config": {"row_limit": 10_000}}
+
 _INTERVALS = {"hour": "1h", "day": "1d", "week": "1w"}
 _FEWEST_PERIODS, _MOST_PERIODS = 8, 260
 
@@ -43,7 +45,7 @@ class Timeline:
     @property
     def buckets(self) -> dict[str, Any]:
         """The part of a metrics request that asks for these periods."""
-        return {"time_dimension": {"granularity": _INTERVALS[self.period]}, "config": {"row_limit": 10_000}}
+        return {"time_dimension": {"granularity": _INTERVALS[self.period]}, **ALL_ROWS}
 
     def align(self, rows: pl.DataFrame) -> pl.DataFrame:
         """One row a period, from rows that have a `timestamp`."""

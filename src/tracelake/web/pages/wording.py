@@ -42,7 +42,7 @@ def dollars(usd: float | None) -> str:
 def duration(ms: float | None) -> str:
     if ms is None:
         return UNKNOWN
-    for unit, size, used_from in (("h", 3_600_000, 2), ("min", 60_000, 2), ("s", 1000, 1)):
+    for unit, size, used_from in (("h", 3_600_000, 2), ("min", 60_000, 1), ("s", 1000, 1)):
         if ms >= size * used_from:
             return f"{ms / size:,.1f}".removesuffix(".0") + f" {unit}"
     return f"{ms:.2g} ms" if ms < 10 else f"{ms:.0f} ms"
