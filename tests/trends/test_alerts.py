@@ -6,7 +6,7 @@ from threading import Thread
 import pytest
 
 from tests.support import START, Pipeline, tool
-from tracelake.alerts import raise_alerts
+from tracelake.alerts import raise_alerts, signals
 from tracelake.conversations.sessionize import sessionize
 from tracelake.errors import TracelakeError
 from tracelake.ingest.landing import land
@@ -64,6 +64,14 @@ def watch(world, day, **alerts):
     run = Run(world.lake, Settings(alerts=alerts), START + timedelta(days=day))
     raise_alerts(run)
     return run.lake.current(ALERTS).scan(ALERTS).collect()
+
+
+def test_a_busy_week_is_sampled_for_the_baseline_and_the_last_day_is_not(pipeline, monkeypatch):
+    monkeypatch.setattr(signals, "_BASELINE_CONVERSATIONS", 40)
+    assert tick(pipeline, usual() + calls(DEPLOY, DEPLOY + 20, 2), DEPLOY + 20).raised == 1
+    [alert] = pipeline.table("alerts").to_dicts()
+    last_day = 20 + len(range(DEPLOY + 25 - 24 * 60, DEPLOY, 5))
+    assert alert["conversations"] + alert["baseline_conversations"] == last_day + 40
 
 
 def test_a_spike_calls_the_webhook_once_recovers_and_can_return(tmp_path, webhook):

@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from tracelake.alerts.signals import COHORT, HISTORY, Recent, in_words
-from tracelake.alerts.spikes import LONGEST, WINDOWS, Spike, find_spikes
+from tracelake.alerts.signals import COHORT, HISTORY, LONGEST_WINDOW, Recent, in_words
+from tracelake.alerts.spikes import WINDOWS, Spike, find_spikes
 from tracelake.alerts.traffic import Traffic, by_cohort
 from tracelake.ids import derive_uuid
 from tracelake.lake.tables.alerts import ALERTS
@@ -85,7 +85,7 @@ def _has_recovered(traffic: Traffic, alert: Alert, now: datetime, settings: Aler
             continue
         # A few quiet conversations are no proof, unless they are all that a whole day brought.
         fell = surprise(*traffic.count(alert["signal"], during & ~latest), *counts) > z_score(1e-5)
-        if fell or (length == LONGEST and not odds_exceed(*counts, *baseline, settings.min_ratio)):
+        if fell or (length == LONGEST_WINDOW and not odds_exceed(*counts, *baseline, settings.min_ratio)):
             return True
     return False
 

@@ -14,7 +14,10 @@ from tracelake.observe.masking import mask
 TABLES_READ = (SEGMENTS, SPANS, OBSERVATIONS, ASSIGN_QUEUE, PATTERN_ASSIGNMENTS, PATTERNS)
 COHORT = ("organization", "project", "runtime_group", "environment")
 HISTORY = timedelta(days=8)
+LONGEST_WINDOW = timedelta(hours=24)
 
+# More would hardly sharpen a baseline, and would make each tick cost as much as a week.
+_BASELINE_CONVERSATIONS = 10_000
 _SHOWN_AT_ONCE = ("tool", "error")
 _PHRASES = {
     "tool": "a failed call of {}",
@@ -52,8 +55,9 @@ def read_recent(lake: Snapshot, now: datetime, history: timedelta = HISTORY) -> 
     queued = (
         lake.scan(ASSIGN_QUEUE).select("conversation_key", started_at="observed_at", queued=True).unique()
     )
+    keys = _watched(lake, window, now)
     segments = (
-        lake.scan(SEGMENTS, window)
+        lake.scan_conversations(SEGMENTS, keys, window)
         .filter(pl.col("last_activity_at") <= now)
         .join(queued, ["conversation_key", "started_at"], how="left")
         .select(
@@ -65,21 +69,42 @@ def read_recent(lake: Snapshot, now: datetime, history: timedelta = HISTORY) -> 
     )
     patterns = lake.scan(PATTERNS).select("pattern_id", "muted")
     assigned = (
-        lake.scan(PATTERN_ASSIGNMENTS, window)
+        lake.scan_conversations(PATTERN_ASSIGNMENTS, keys, window)
         .select("observation_id", "pattern_id")
         .join(patterns, "pattern_id")
     )
-    observations = lake.scan(OBSERVATIONS, window).join(assigned, "observation_id", how="left")
+    observations = (
+        lake.scan_conversations(OBSERVATIONS, keys, window)
+        .select(
+            "observation_id", "segment_id", "conversation_key", "lens", "label", "resolution", "sentiment"
+        )
+        .join(assigned, "observation_id", how="left")
+        .collect()
+    )
     muted = pl.col("muted").fill_null(False)
+    muted_ones = observations.filter(muted)
+    muted_evidence = lake.scan_conversations(OBSERVATIONS, muted_ones["conversation_key"], window).join(
+        muted_ones.lazy(), "observation_id", how="semi"
+    )
     signals = pl.concat(
         [
-            _errors(lake, window, segments, observations.filter(muted)),
+            _errors(lake, window, segments, muted_evidence),
             _observed(observations.filter(~muted)),
         ]
     ).unique()
     # A tool's name comes from a trace, and a model may have put anything there.
     names = {signal: mask(signal)[:_MAX_NAME_LENGTH] for signal in signals["signal"].unique()}
     return Recent(segments, signals.with_columns(pl.col("signal").replace(names)).unique())
+
+
+def _watched(lake: Snapshot, window: Window, now: datetime) -> pl.Series:
+    """Every conversation that a window can hold, and a fixed sample of each cohort's earlier ones."""
+    segments = lake.scan(SEGMENTS, window)
+    is_recent = pl.col("last_activity_at") > now - LONGEST_WINDOW
+    key = pl.col("conversation_key")
+    earlier = segments.filter(~is_recent).group_by(COHORT).agg(key.bottom_k(_BASELINE_CONVERSATIONS))
+    both = pl.concat([segments.filter(is_recent).select(key), earlier.select(key.explode())])
+    return both.unique().collect().to_series()
 
 
 def _errors(lake: Snapshot, window: Window, segments: pl.DataFrame, muted: pl.LazyFrame) -> pl.DataFrame:
@@ -113,7 +138,7 @@ def _errors(lake: Snapshot, window: Window, segments: pl.DataFrame, muted: pl.La
     return failures.filter(~mostly_muted).select("segment_id", "signal").collect()
 
 
-def _observed(observations: pl.LazyFrame) -> pl.DataFrame:
+def _observed(observations: pl.DataFrame) -> pl.DataFrame:
     cases = {
         "label": (pl.col("lens").is_in(["agent_struggle", "environment_issue"]), "label"),
         "resolution": (pl.col("resolution") != "resolved", "resolution"),
@@ -123,7 +148,7 @@ def _observed(observations: pl.LazyFrame) -> pl.DataFrame:
     signals = {
         kind: pl.when(applies).then(f"{kind}:" + pl.col(name)) for kind, (applies, name) in cases.items()
     }
-    by_kind = observations.select("segment_id", **signals).collect()
+    by_kind = observations.select("segment_id", **signals)
     return (
         by_kind.unpivot(index="segment_id", value_name="signal").select("segment_id", "signal").drop_nulls()
     )

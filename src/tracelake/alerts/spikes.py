@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
+from tracelake.alerts.signals import LONGEST_WINDOW
 from tracelake.alerts.traffic import Mask, Traffic
 from tracelake.conversations.status import QUIET_PERIOD
 from tracelake.rates import rise, z_score
@@ -16,9 +17,8 @@ WINDOWS = {
     timedelta(minutes=30): "in 30 minutes",
     timedelta(hours=1): "in an hour",
     timedelta(hours=4): "in 4 hours",
-    timedelta(hours=24): "in 24 hours",
+    LONGEST_WINDOW: "in 24 hours",
 }
-LONGEST = max(WINDOWS)
 
 # Dozens of signals are tested 144 times a day, so only a very small p-value keeps quiet weeks quiet.
 _P_IN_A_WINDOW = 1e-6
@@ -75,7 +75,7 @@ def _windows(traffic: Traffic, now: datetime) -> Iterator[_Stretch]:
 def _new_commits(traffic: Traffic, now: datetime) -> Iterator[_Stretch]:
     """Taking a new commit by itself finds a canary, whose faults the rest of the traffic would drown."""
     commits = set(traffic.commits.drop_nulls().unique())
-    older = set(traffic.commits.filter(~traffic.started_after(now - LONGEST)).unique())
+    older = set(traffic.commits.filter(~traffic.started_after(now - LONGEST_WINDOW)).unique())
     words, p = "since the commit appeared", _P_ON_A_NEW_COMMIT / max(len(commits) - 1, 1)
     # A commit's short conversations are observed first, and they are not like the rest.
     had_time_to_end = ~traffic.started_after(now - QUIET_PERIOD - traffic.long_duration)
