@@ -61,7 +61,7 @@ class Chart:
     def draw(self, width: int, height: int) -> Drawing:
         stacked = self.kind == "bars"
         periods = zip(*([value or 0 for value in series.values] for series in self.series), strict=True)
-        ticks = _ticks(max(map(sum if stacked else max, periods)), self.unit)
+        ticks = _ticks(max(sum(values) if stacked else max(values) for values in periods), self.unit)
         chart = (pygal.StackedBar if stacked else pygal.Line)(
             **{"width": width, "height": height, "margin": 1, "margin_top": _READOUT_HEIGHT, "spacing": 4},
             **{"style": _STYLE, "css": [], "js": [], "show_legend": False, "truncate_label": -1},

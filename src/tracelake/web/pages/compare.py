@@ -53,7 +53,7 @@ def compare_versions(
 
 def _command(selection: Selection, found: Comparison) -> str:
     """Its tests have no metrics request, so this is the way to repeat them."""
-    start, end = (bound and bound.isoformat() for bound in (selection.window.start, selection.window.end))
+    start, end = (at.isoformat() if at else None for at in (selection.window.start, selection.window.end))
     options: dict[str, str | None] = {
         "by": found.by,
         "organization": found.organization,

@@ -15,6 +15,10 @@ _OUTCOMES = {
     "resolution": {"resolved": "good", "blocked": "bad", "abandoned": "warn"},
     "sentiment": {"negative": "bad", "positive": "good"},
 }
+_TIMINGS: tuple[tuple[str, str, dict[str, str]], ...] = (
+    ("Model latency", "spans", {"type": "llm_call"}),
+    ("Conversation length", "conversations", {}),
+)
 
 
 @dataclass(frozen=True)
@@ -106,11 +110,7 @@ class Panels:
     def _latency(self) -> Panel:
         """Where the traces do not time their model calls, whole conversations stand in."""
         metrics = ("p50 duration_ms", "p95 duration_ms")
-        sources = (
-            ("Model latency", "spans", {"type": "llm_call"}),
-            ("Conversation length", "conversations", {}),
-        )
-        for title, view, where in sources:
+        for title, view, where in _TIMINGS:
             median, tail = self._answer(metrics_request(self._selection, view, *metrics, where=where)).row(0)
             if tail:
                 request, rows = self._over_time(view, *metrics, where=where)
