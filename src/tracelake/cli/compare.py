@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tracelake.cli.columns import one_line, percent, print_columns, print_json
+from tracelake.cli.listing import LookbackOption
 from tracelake.cli.options import JsonOption, LakeOption, OrganizationOption, ProjectOption
 from tracelake.cli.patterns import (
     EndOption,
     EnvironmentOption,
-    LookbackOption,
     RuntimeGroupOption,
     StartOption,
     open_lake,
