@@ -1,3 +1,6 @@
+import re
+
+
 class TracelakeError(Exception):
     """A failure that the user can act on. Its message names the cause and needs no traceback."""
 
@@ -10,4 +13,5 @@ def is_storage_failure(error: BaseException) -> bool:
 
 
 def describe_failure(error: BaseException) -> str:
-    return " ".join(str(error).partition("Debug source:")[0].split())
+    uncoloured = re.sub(r"\x1b\[\d+m", "", str(error))
+    return " ".join(uncoloured.partition("Debug source:")[0].split())

@@ -119,14 +119,14 @@ def test_a_disk_that_fills_up(pipeline, clean):
     try:
         pipeline.drop(EARLY)
         pipeline.drop(LATE)
-        for kilobytes in range(32, 4096, 48):
+        for kilobytes in range(32, 8192, 96):
             try:
                 pipeline.do(*EVERY_STAGE)
                 break
             except Exception as error:
                 assert is_storage_failure(error)
                 assert mount(f"remount,size={kilobytes}k").returncode == 0
-        assert kilobytes > 200
+        assert 400 < kilobytes < 8000
         assert_whole(pipeline, clean)
     finally:
         subprocess.run(["umount", "--lazy", pipeline.lake], check=True)

@@ -1,11 +1,11 @@
 """Changes to any number of tables, gathered into one journal entry."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
@@ -14,6 +14,7 @@ import polars as pl
 from tracelake.lake.journal import Change, DataFile
 from tracelake.lake.parquet import Encoded, encode_files
 from tracelake.lake.snapshot import ALL_TIME, Snapshot, Window
+from tracelake.lake.storage import discard
 from tracelake.lake.table import Table
 
 if TYPE_CHECKING:
@@ -78,20 +79,37 @@ class Transaction(Snapshot):
 
     def write_files(self, store: "ObjectStore") -> dict[str, Change]:
         """Stores the new Parquet files, which stay invisible until a journal entry lists them."""
-        changes = {}
-        with ThreadPoolExecutor(4) as pool:
-            for table, edits in self._edits.items():
-                contents = (encode_files(table, rows) for rows in self._new_contents(table, edits))
-                added = [
-                    file
-                    for files in chain([edits.encoded], contents)
-                    for file in pool.map(partial(_store_file, store, table), files)
-                ]
-                removed = [*edits.deleted, *(file for group in edits.compacted for file in group)]
-                changes[table.name] = Change(
-                    added, removed, data_change=bool(edits.appended or edits.encoded or edits.deleted)
-                )
-        return changes
+        stored: list[str] = []
+
+        def put(table: Table, file: Encoded) -> DataFile:
+            path = f"{f'day={file.earliest:%Y-%m-%d}/' if table.daily else ''}{uuid4().hex}.parquet"
+            store.put(f"{table.name}/{path}", file.content)
+            stored.append(f"{table.name}/{path}")
+            return DataFile(path, len(file.content), file.rows, file.earliest, file.latest)
+
+        try:
+            with ThreadPoolExecutor(4) as pool:
+                return {
+                    table.name: Change(
+                        [
+                            new
+                            for files in self._new_files(table)
+                            for new in pool.map(partial(put, table), files)
+                        ],
+                        [*edits.deleted, *(file for group in edits.compacted for file in group)],
+                        data_change=bool(edits.appended or edits.encoded or edits.deleted),
+                    )
+                    for table, edits in self._edits.items()
+                }
+        except Exception:
+            with suppress(Exception):  # On a full disk, each try would otherwise leave the next less room.
+                discard(store, stored)
+            raise
+
+    def _new_files(self, table: Table) -> Iterator[Iterable[Encoded]]:
+        edits = self._edits[table]
+        yield edits.encoded
+        yield from (encode_files(table, rows) for rows in self._new_contents(table, edits))
 
     def _new_contents(self, table: Table, edits: _Edits) -> Iterator[pl.DataFrame]:
         """Frames to write, about a file's worth at a time so that memory stays bounded."""
@@ -110,9 +128,3 @@ class Transaction(Snapshot):
                 held, held_rows = [], 0
         if held or edits.appended:
             yield pl.concat([*held, *(rows.lazy() for rows in edits.appended)]).collect()
-
-
-def _store_file(store: "ObjectStore", table: Table, file: Encoded) -> DataFile:
-    path = f"{f'day={file.earliest:%Y-%m-%d}/' if table.daily else ''}{uuid4().hex}.parquet"
-    store.put(f"{table.name}/{path}", file.content)
-    return DataFile(path, len(file.content), file.rows, file.earliest, file.latest)
