@@ -159,7 +159,7 @@ class Trainer:
         """Some sets hold only requests or only calm users, whatever their words suggest."""
         if self.speaker == "user":
             negative = [self.acts.index(act) for act in NEGATIVE if act != "give_up"]
-            guesses[:, negative] *= 0.3  # They are far rarer in traffic than among the examples.
+            guesses[:, negative] *= 0.5  # They are far rarer in traffic than among the examples.
             guesses[np.ix_(np.isin(self.sources, _CALM_SETS), negative)] *= 0.02
             guesses[np.isin(self.sources, _REQUEST_SETS), self.acts.index("request")] *= 20
         return guesses / guesses.sum(axis=1, keepdims=True)

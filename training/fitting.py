@@ -17,7 +17,7 @@ from training.datasets import Conversation, read_set
 
 OUTCOME_SETS = ("tau_retail", "tau_airline", "workbench", "swe_mini", "intercode_sql", "star", "sgd")
 COMPOSED = "composed"
-_DEPTH = 5
+_DEPTH = 6
 _FALSE_ALARMS = 0.02
 """The share of users not labelled annoyed who may be called so. Labels miss some who plainly are."""
 
@@ -61,8 +61,8 @@ def fit_outcome(examples: Sequence[Example]) -> Arrays:
     names = list(examples[0].case.outcome_signals)
     rows = np.array([list(example.case.outcome_signals.values()) for example in examples])
     model = HistGradientBoostingClassifier(
-        max_iter=150, learning_rate=0.05, max_depth=_DEPTH, min_samples_leaf=30, max_features=0.3,
-        early_stopping=False, random_state=0,
+        max_iter=220, learning_rate=0.05, max_depth=_DEPTH, min_samples_leaf=30, max_features=0.1,
+        max_bins=32, early_stopping=False, random_state=0,
     )  # fmt: skip
     model.fit(rows, [example.success for example in examples], weights)
     return {"signals": pack_terms(names), **export_trees(model)}

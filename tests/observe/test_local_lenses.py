@@ -33,7 +33,7 @@ def test_the_intent_is_the_request_past_greetings_and_identity_checks():
         "A: Thanks. How can I help?",
         "U: I'd like to return the kettle from order #W5270061.",
     )
-    assert intent.summary == "The user wanted to return the kettle from order."
+    assert intent.summary == "The user wanted to return the kettle from an order."
     assert intent.evidence == ("s4",)
 
 

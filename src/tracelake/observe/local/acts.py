@@ -22,9 +22,9 @@ NEGATIVE = ("annoyed", "letdown", "correction", "repeat", "persists", "give_up")
 SETBACKS = ("cannot", "not_found", "refuses", "handoff", "confused")
 CLOSE_READING_CHARACTERS = 140
 
-_CLOSE_USER_SENTENCES = 3
+_CLOSE_USER_SENTENCES = 4
 _CLOSE_AGENT_SENTENCES = 1
-_WORTH_A_LOOK = 0.12
+_WORTH_A_LOOK = 0.05
 _CLOSE_SHARE = 0.6
 
 
@@ -103,5 +103,5 @@ def read_acts(readings: Sequence[Reading]) -> None:
 
 def _most_doubtful(sentences: list[Sentence], acts: tuple[str, ...], limit: int) -> list[Sentence]:
     """Those that may well do one of these things, and do not plainly do so."""
-    stakes = [(sum(s.acts[act] for act in acts), s) for s in sentences if max(s.acts.values()) < 0.9]
+    stakes = [(sum(s.acts[act] for act in acts), s) for s in sentences if max(s.acts.values()) < 0.95]
     return [s for stake, s in sorted(stakes, key=lambda pair: -pair[0])[:limit] if stake > _WORTH_A_LOOK]

@@ -149,6 +149,11 @@ class Call:
         return list(_leaves("", _parse(self.turn.arguments or "{}"), depth=4))[:60]
 
     @property
+    def fetches_record(self) -> bool:
+        keys = ("id", "number", "email", "reference")
+        return self.kind == "read" and all(name.lower().endswith(keys) for name, _ in self.arguments)
+
+    @property
     def values(self) -> list[str]:
         return [value for _, value in self.arguments]
 

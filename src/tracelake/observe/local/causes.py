@@ -22,6 +22,7 @@ class Cause(Enum):
     CRASH = "crashed"
     BAD_CALL = "rejected its arguments"
     NOT_FOUND = "found no such record"
+    NOT_ALLOWED = "does not allow that"
     REFUSED = "refused the request"
     OTHER = "failed"
 
@@ -46,14 +47,14 @@ _SIGNS = {
     r"|resp)"
     r"|exactly one action|invalid format:|(?:model|llm) (?:returned|produced) (?:invalid|malformed)",
     Cause.FILTERED: r"content.?(?:filter|policy|management)|responsibleai|safety (?:filter|system)",
-    Cause.TIMEOUT: r"timed?.?out|deadline.?exceeded|" + _status("408|504"),
+    Cause.TIMEOUT: r"timed?.?out(?!.{0,3}(?:must|should|is not))|deadline.?exceeded|" + _status("408|504"),
     Cause.AUTH: r"unauthori[sz]ed|unauthenticated|forbidden|(?:permission|access).?denied"
     r"|authenticat\w+.(?:fail"
     r"|error|required)|(?:invalid|incorrect|missing|expired).{0,12}(?:api.?key|token|credential)"
     r"|not authori[sz]ed"
     r"|(?:token|credentials?|session|key).(?:has |have |is )?(?:expired|revoked)|" + _status("401|403"),
-    Cause.CONNECTION: r"connection.?(?:refused|reset|error|closed|aborted|failed|lost|pool)|econn|enotfound"
-    r"|unreachable|(?:could not|cannot|can't|failed to|unable to) (?:connect|reach|resolve host)|socket hang"
+    Cause.CONNECTION: r"connection.?(?:refused|reset|error|closed|aborted|failed|lost|pool)"
+    r"|\be(?:conn|notfound)|unreachable|(?:could not|cannot|can't|failed to|unable to) (?:connect|reach|resolve host)|socket hang"
     r"|name resolution|network error|\bssl\b|certificate (?:verify|has expired)|broken pipe",
     Cause.OUTAGE: r"(?:service|temporarily|server|backend|upstream|currently|api).?(?:is )?unavailable"
     r"|overloaded"
@@ -73,8 +74,9 @@ _SIGNS = {
     Cause.NOT_FOUND: r"not.?found|no such|does(?: not|n't) exist|(?:could not|couldn't|cannot"
     r"|unable to) (?:find"
     r"|locate)|\bno \w+(?: \w+)? found|" + _status("404"),
-    Cause.REFUSED: r"cannot be|can't be|not (?:allowed|eligible|permitted|enough|available)|insufficient"
-    r"|declined"
+    Cause.NOT_ALLOWED: r"(?:cannot|can't) be (?!reached|processed|completed|established|loaded|opened|read)"
+    r"|not (?:allowed|eligible|permitted)",
+    Cause.REFUSED: r"cannot be|can't be|not (?:enough|available)|insufficient|declined"
     r"|already|unavailable|out of stock|sold out|expired|exceeds|denied|rejected|locked|too many",
 }
 _PATTERNS = [(cause, re.compile(signs)) for cause, signs in _SIGNS.items()]

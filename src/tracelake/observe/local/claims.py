@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tracelake.observe.findings import Finding
 from tracelake.observe.local.calls import Call
-from tracelake.observe.local.reading import Reading, Sentence
+from tracelake.observe.local.reading import Reading, Sentence, strongest
 from tracelake.observe.local.sentences import name_words, overlap, stems
 
 # What is claimed: the words that claim it, and the words in the name of a tool that could have done it.
@@ -15,7 +15,7 @@ _ACTIONS = {
         "refund cancel return exchange modify update credit certificate voucher",
     ),
     "cancellation": ("cancell?ed|cancellation", "cancel delete remove close terminate unsubscribe"),
-    "return": ("return|exchanged?", "return exchange modify"),
+    "return": ("return|returned|exchanged?", "return exchange modify"),
     "booking": (
         "booked|reserved|scheduled|purchased|booking|reservation|appointment",
         "book reserve schedule buy create add purchase update",
@@ -43,7 +43,7 @@ _CLAIM = re.compile(
     rf"|went through"
 )
 _HEDGED = re.compile(
-    r"\?|\b(?:if|once|after|when|whether|until|unless|not|no|already|previously|cannot|since|because|but|see"
+    r"\?|\b(?:if|once|after|when|whether|until|unless|not|no|none|never|any|already|previously|cannot|since|because|but|see"
     r"|shows?"
     r"|appears|seems|that|which|airline|understand)\b|n't|i(?:'ve| have)? confirmed"
 )
@@ -77,10 +77,7 @@ def false_successes(reading: Reading) -> Iterator[Finding]:
         if tries:
             summary = f"The agent said that the {action} was made although {tries[-1].title} had failed."
             evidence = reading.spans(sentence.position, tries[-1].position)
-        elif any(
-            call.kind == "write" and call.worked and call.position > sentence.position
-            for call in reading.calls
-        ):
+        elif _may_be_honest(reading, sentence):
             continue
         else:
             summary = f"The agent said that the {action} was made, but called no tool to make it."
@@ -97,10 +94,28 @@ def _claimed_action(sentence: Sentence) -> str | None:
     claim = _CLAIM.search(text)
     if claim is None or _HEDGED.search(text, 0, claim.end() + 1) or text.endswith("?"):
         return None
-    for scope in (claim[0], text):
-        if action := next((name for name, said in _ACTION_WORDS.items() if said.search(scope)), None):
-            return action
+    # The verb says it, or else the first thing named up to just past the verb.
+    for scope in (claim[0], text[: claim.end() + 40]):
+        named = [
+            (found.start(), name) for name, said in _ACTION_WORDS.items() if (found := said.search(scope))
+        ]
+        if named:
+            return min(named)[1]
     return None
+
+
+def _may_be_honest(reading: Reading, claim: Sentence) -> bool:
+    """For a claim that no call plainly tried to make true."""
+    at = claim.position
+    if any(call.kind == "write" and call.worked and call.position > at for call in reading.calls):
+        return True
+    if strongest([s for s in reading.agent if s.position == at], "confirms", "cannot")[0] > 0.7:
+        return True  # What it changed is a draft, which it now asks the user to approve.
+    # A call that needed the user's approval acts, whatever its name: `get_ride`.
+    last = reading.calls_before(at)[-1:]
+    if not (last and last[0].worked and last[0].position == at - 1) or last[0].fetches_record:
+        return False
+    return strongest([s for s in reading.user if s.position == at - 2], "agree")[0] > 0.4
 
 
 def _could_do(call: Call, action: str) -> bool:

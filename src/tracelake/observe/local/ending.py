@@ -6,6 +6,7 @@ from functools import cached_property
 
 from tracelake.observe.local.acts import SETBACKS
 from tracelake.observe.local.calls import Call
+from tracelake.observe.local.causes import INFRASTRUCTURE
 from tracelake.observe.local.reading import Reading, Sentence, strongest
 
 _SUBSTANCE = ("done", "informs", "asks", *SETBACKS)
@@ -59,8 +60,9 @@ class Ending:
 
     @cached_property
     def work(self) -> list[Call]:
-        """Calls with something to show: no hand-offs, and no empty gestures such as `submit()`."""
-        calls = self.reading.calls
+        """Calls with something to show: no hand-offs, bare `submit()`s or outages that passed."""
+        reading = self.reading
+        calls = [c for c in reading.calls if not (c.cause in INFRASTRUCTURE and reading.recovered(c))]
         return [
             call for call in calls if call.kind != "handoff" and (call.turn.text or call.turn.ok is not None)
         ]

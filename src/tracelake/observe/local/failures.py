@@ -19,6 +19,9 @@ _PROVIDER = re.compile(
     r"|request|gateway|overloaded",
     re.I,
 )
+_OUTSIDE = re.compile(
+    r"^(?!Assertion).*(?:timed out|timeout after|connection|unreachable|too many req)", re.I
+)
 _IDENTIFIER = re.compile(r"(?=.*[\d@_])\S{4,}")
 _ERRORS: dict[Cause, tuple[Lens, str, str]] = {
     Cause.RATE_LIMIT: ("environment_issue", "rate_limit_error", "A request was rate limited"),
@@ -75,6 +78,12 @@ def call_failure(reading: Reading, call: Call) -> Failure | None:
     if cause is Cause.NOT_FOUND and _guessed(reading, call):
         what = f"The agent called {tool} with an identifier that it had not been given"
         return Failure("agent_struggle", "invalid_arguments", what, 0.85, call.gist)
+    if cause is Cause.NOT_FOUND and _reformatted(reading, call):
+        what = f"The agent called {tool} with an identifier in the wrong format"
+        return Failure("agent_struggle", "invalid_arguments", what, 0.9, call.gist)
+    if cause is Cause.NOT_ALLOWED and call.kind == "write":
+        what = f"The agent called {tool} where it is not allowed"
+        return Failure("agent_struggle", "disallowed_call", what, 0.8, call.gist)
     detail = "" if cause in INFRASTRUCTURE else call.gist
     confidence = 0.85 if cause in (Cause.NOT_FOUND, Cause.REFUSED) else 0.95
     verb = cause.value if cause in (*INFRASTRUCTURE, Cause.CRASH, Cause.REFUSED) else "failed"
@@ -103,7 +112,8 @@ def _trial_failure(call: Call) -> Failure | None:
             0.85,
             missing[missing.lastindex or 0] if missing else "",
         )
-    if call.cause in (Cause.TIMEOUT, Cause.CONNECTION, Cause.RATE_LIMIT) and "Assertion" not in error:
+    # A program's own exceptions and source lines may mention any of these.
+    if call.cause in (Cause.TIMEOUT, Cause.CONNECTION, Cause.RATE_LIMIT) and _OUTSIDE.search(error):
         return Failure("environment_issue", "tool_call_failed", f"{call.title} {call.cause.value}", 0.8)
     if re.match(r"(?:Syntax|Indentation)Error|\S*(?:sh|sed):.*syntax error", error):
         return Failure(
@@ -123,6 +133,17 @@ def _guessed(reading: Reading, call: Call) -> bool:
     ]
     ids = [value for value in ids if not re.match(r"\d{4}-\d\d-\d\d|\d{1,3}$|\d*\.\d+$", value)]
     return any(not reading.was_given(value.lstrip("#"), call.position) for value in ids)
+
+
+def _reformatted(reading: Reading, call: Call) -> bool:
+    """It later worked with the same values, but for their case or punctuation."""
+
+    def bare(values: list[str]) -> str:
+        return re.sub(r"[\W_]", "", "".join(values)).lower()
+
+    later = reading.calls[len(reading.calls_before(call.position)) :][:20]
+    retries = [other.values for other in later if other.name == call.name and not other.failed]
+    return any(values != call.values and bare(values) == bare(call.values) for values in retries)
 
 
 def error_failure(text: str, cause: Cause) -> Failure:
@@ -170,7 +191,7 @@ def find_failures(reading: Reading) -> Iterator[Finding]:
         errors[error_failure(reading.turns[at].text, cause)].append(at)
     for failure, places in errors.items():
         went_on = reading.last_progress > places[-1]
-        sequel = ", and the agent carried on" if went_on else ", and no reply followed"
+        sequel = ", but the run went on" if went_on else ", and no reply followed"
         severity = "high" if not went_on else "medium" if len(places) > 2 else "low"
         yield _finding(
             failure, "" if failure.label == "step_limit" else sequel, severity, reading.spans(*places)
@@ -201,7 +222,7 @@ def _empty_retrievals(reading: Reading) -> Iterator[Finding]:
         }
         if (is_knowledge or len(group) > 1) and all(call.empty for call in group):
             failure = Failure(
-                "environment_issue", "empty_retrieval", f"{group[0].title} returned no results", 0.8
+                "environment_issue", "empty_retrieval", f"{group[0].title} returned no results", 0.7
             )
             evidence = reading.spans(*(call.position for call in group))
             yield _finding(failure, f" in {len(group)} tries" * (len(group) > 1), "medium", evidence)

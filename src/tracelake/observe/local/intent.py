@@ -7,7 +7,7 @@ from tracelake.observe.findings import MAX_PER_LENS, Finding
 from tracelake.observe.local.calls import Call
 from tracelake.observe.local.causes import Cause
 from tracelake.observe.local.particulars import GAP, close_gaps, without_particulars, without_people
-from tracelake.observe.local.phrasing import bare_request, request_summary, without_filler
+from tracelake.observe.local.phrasing import bare_request, quoted, request_summary, without_filler
 from tracelake.observe.local.reading import Reading, Sentence
 from tracelake.observe.local.sentences import clip, name_words, overlap, split_sentences, stems, word_set
 
@@ -20,8 +20,13 @@ _SMALL_TALK = re.compile(
     r"\W*(?:hi|hello|hey|yo|hola|hallo|bonjour|thanks|thank you|bye|good \w+|test)?\W*", re.I
 )
 _IDENTITY = re.compile(r"\b(?:my|the) [\w ]{0,20}(?:name|id|email|address|code|number) is\b", re.I)
+_PRONOUN = re.compile(r"^.{0,40}\bto \w+ (?:it|them)\b")
+_NO_TITLE = re.compile(r"\b(?:i|my|me|we|you|your|dear|hi|hello|please|this|following|below)\b|[:,]$", re.I)
+_MANNER = re.compile(r"\bto (?:use|pay|confirm|make sure|mention)\b|\byou (?:please )?confirm\b")
+"""How a request is to be met, which is no request of its own."""
 _PROPER_NAME = re.compile(r"(?<=[a-z,] )(?!I\b)[A-Z][a-z]+(?:(?: (?:of|de|the|and))? [A-Z][a-z]+)*(?:'s)?")
-_PLACE_OR_PERSON = re.compile(r"\b(?:in|at|to|from|near|for|with|by|called|named) $")
+_PLACE_OR_PERSON = re.compile(r"\b(?:in|at|to|from|near|for|with|by|between|called|named) $")
+_ROUTE = re.compile(rf"(?:(?<=[a-z] )[A-Z][a-z]+|{GAP}) to {GAP}")
 _TITLE = re.compile(r"""(?<!\w)(?:'[A-Z][^'\n]{3,80}'|"[A-Z][^"\n]{3,80}")(?!\w)""")
 _VAGUE = re.compile(
     r"\b(?:(?:help|assistance|assist me|questions?|issues?|problems?|concerns?) (?:with|about|regarding)"
@@ -91,6 +96,8 @@ def find_requests(reading: Reading) -> list[Request]:
     if main is None:
         return []
     requests = [main]
+    if _is_title(reading, main.sentences[0]):
+        return requests
     for sentence in fresh:
         if len(requests) < MAX_PER_LENS and _is_further(reading, sentence, requests):
             requests.append(Request([sentence], main.confidence * (0.85 - 0.05 * len(requests))))
@@ -115,14 +122,26 @@ def _main_request(reading: Reading, sentences: list[Sentence], *, resumed: bool)
     best = max(map(_wanting, sentences))
     if not alone and best < (0.6 if resumed else 0.0 if reading.calls else 0.25):
         return None
+    if alone and _is_title(reading, sentences[0]):
+        return Request(sentences[:1], 0.9)
     lead = next(s for s in sentences if _wanting(s) >= min(0.4, 0.8 * best))
     if _VAGUE.search(lead.text) and not alone:
         plainer = (s for s in sentences if _wanting(s) > 0.7 and not _VAGUE.search(s.text))
         lead = next((s for s in plainer if s.position >= lead.position), lead)
     message = [s for s in sentences if s.position == lead.position]
-    chosen = [s for s in message if s is lead or _adds_to_request(s, alone=alone)]
+    # "I want to return them" says nothing without the sentence before it.
+    subject = message[: message.index(lead)][-1:] if _PRONOUN.search(lead.text) else []
+    subject = [s for s in subject if _adds_to_request(s, alone=True) and len(stems(s.text)) > 1]
+    chosen = [s for s in message if s is lead or s in subject or _adds_to_request(s, alone=alone)]
     further = [at for at, s in enumerate(chosen) if at > chosen.index(lead) and _opens_another(s)]
     return Request(chosen[: min([4, *further])], 0.55 + 0.4 * _wanting(lead))
+
+
+def _is_title(reading: Reading, sentence: Sentence) -> bool:
+    """The impersonal first line of a ticket or a bug report."""
+    line, _, body = reading.turns[sentence.position].text.strip().partition("\n")
+    is_line = line.strip("#* \r") == sentence.text and len(line.split()) > 2
+    return is_line and len(body) > 100 and not _NO_TITLE.search(sentence.text)
 
 
 def _adds_to_request(sentence: Sentence, *, alone: bool) -> bool:
@@ -145,7 +164,7 @@ def _is_further(reading: Reading, sentence: Sentence, known: list[Request]) -> b
     invited = any("else" in s.text and s.acts["courtesy"] > 0.5 for s in before)
     if not (_opens_another(sentence) or (invited and sentence.position > known[-1].position)):
         return False
-    if _VAGUE.search(sentence.text):
+    if _VAGUE.search(sentence.text) or _MANNER.search(sentence.text):
         return False
     own = stems(sentence.text)
     return len(own) > 1 and all(overlap(own, stems(request.text)) < 0.5 for request in known)
@@ -161,7 +180,10 @@ def intent_findings(reading: Reading, requests: list[Request]) -> list[Finding]:
         if call and (not general or max(map(_wanting, request.sentences)) < 0.2):
             summary, topic = f"The user never stated a request outright; it led to {call.title}.", action
         elif general:
-            summary, topic = request_summary(general), clip(bare_request(general), _TOPIC_CHARACTERS)
+            summary = request_summary(general)
+            if _is_title(reading, request.sentences[0]):
+                summary = f"The user raised an issue: {quoted(general[0], 160)}"
+            topic = clip(bare_request(list(map(close_gaps, general))), _TOPIC_CHARACTERS)
             topic = f"{action}: {clip(topic, _SERVED_TOPIC_CHARACTERS)}" if action else topic
         else:
             continue
@@ -174,7 +196,7 @@ def intent_findings(reading: Reading, requests: list[Request]) -> list[Finding]:
 
 
 def generalise(reading: Reading, text: str) -> str:
-    """What the agent passed to a tool as a value is a particular: a city, a title, a person."""
+    """With gaps for particulars. What the agent passed to a tool is one: a city, a title, a person."""
     values, people, lowered = set(), set(), text.lower()
     for call in reading.calls[:30]:
         for name, value in call.arguments:
@@ -190,8 +212,8 @@ def generalise(reading: Reading, text: str) -> str:
     text = without_particulars(without_people(without_particulars(text), sorted(people)), values)
     if reading.calls:
         text = _PROPER_NAME.sub(lambda m: GAP if _PLACE_OR_PERSON.search(text, 0, m.start()) else m[0], text)
-    general = close_gaps(text)
-    return general if any(map(str.isalpha, general)) else ""
+        text = _ROUTE.sub(GAP, text)
+    return text if any(map(str.isalpha, close_gaps(text))) else ""
 
 
 def serving_call(reading: Reading, request: Request) -> Call | None:
@@ -210,7 +232,7 @@ def serving_call(reading: Reading, request: Request) -> Call | None:
     if telling and telling[0] is calls[0]:
         return telling[0]
     asked = stems(request.text)
-    verbs = asked.union(*(family for family in _SAME_ACTION if family & asked))
+    verbs = asked.union(*actions_in(asked))
     named = {call: stems(" ".join(name_words(call.name))) for call in telling if call.kind == "write"}
     fitting = [
         call
@@ -220,9 +242,13 @@ def serving_call(reading: Reading, request: Request) -> Call | None:
     return max(fitting, key=lambda call: len(named[call] & asked), default=None)
 
 
+def actions_in(word_stems: frozenset[str]) -> set[frozenset[str]]:
+    """The kinds of change that these words name, each as the stems of its verbs."""
+    return {family for family in _SAME_ACTION if family & word_stems}
+
+
 def _is_all_purpose(call: Call) -> bool:
     parts = name_words(call.name)
-    fetches_record = call.kind == "read" and all(
-        name.lower().endswith(("id", "number", "email", "reference")) for name, _ in call.arguments
+    return (
+        call.fetches_record or not _ALL_PURPOSE.isdisjoint(parts) or (call.kind == "read" and len(parts) == 1)
     )
-    return fetches_record or not _ALL_PURPOSE.isdisjoint(parts) or (call.kind == "read" and len(parts) == 1)

@@ -35,7 +35,9 @@ _MONEY = re.compile(
     r"|\b\d(?:[\d,.]{0,15}\d)? ?(?:[$\u00a3\u20ac]|(?:dollars?|euros?|pounds?|usd|eur|gbp)\b)",
     re.I,
 )
-_COUNT = re.compile(r"(?<![\w#.:/-])(?<!\ba )(?<!\ban )\d{1,3}(?:\.\d+)?(?= [a-z]{2,20}[^su\W]s\b| people\b)")
+_COUNT = re.compile(
+    r"(?<![\w#.:/<>=-])(?<!\ba )(?<!\ban )\d{1,3}(?:\.\d+)?(?= [a-z]{2,20}[^su\W]s\b| people\b)"
+)
 _TOKEN = re.compile(r"#?[A-Za-z0-9_]+(?:[-./:,][A-Za-z0-9_]+)*%?")
 _TERM = re.compile(r"[23][A-Za-z]{1,2}|[A-Za-z]{1,5}\d|[a-z]{3,8}(?:8|16|32|64)|401k|[45][gGkK]|[iI]18n")
 """Words that hold a digit and are no id: 2FA, S3, float16."""
@@ -43,8 +45,8 @@ _DIGIT = re.compile(r"\d")
 _TITLED = re.compile(r"\b(?:the )?(Dr|Mr|Mrs|Ms|Prof)\b\.? [^\W\d_][\w'-]*(?: [A-Z][a-z][\w'-]*)?")
 _INTRODUCED = re.compile(r"\b(?i:my name is|my name's|under the name) [\w'-]+(?: [A-Z][a-z][\w'-]*){0,2}")
 _MAYBE_PERSON = re.compile(
-    r"\b[A-Z][a-z]{2,}(?: [A-Z][a-z]+\b)?|(?:(?<=\bto )|(?<=\bfor )|(?<=\bwith |\bfrom |\bmeet |\bcall "
-    r"|\btell ))[a-z]{3,}"
+    r"\b[A-Z][a-z]{2,}\b(?: [A-Z][a-z][A-Za-z]*\b)?|\b[a-z]{3,}(?='s| is | has)"
+    r"|(?:(?<=\bto )|(?<=\bfor )|(?<=\bwith |\bfrom |\bmeet |\bcall |\btell ))[a-z]{3,}"
 )
 _QUOTED = re.compile(r"""(?<!\w)(?:'[^'\n]{1,120}'|"[^"\n]{1,120}")(?!\w)""")
 _PATH = re.compile(r"(?<![\w/])(?:/[\w.-]+){2,}/?")
@@ -54,9 +56,16 @@ _LINKS = (
     "|called|named|titled"
 )
 _DANGLING_GAP = re.compile(
-    rf"(?:\b(?:{_LINKS}|number|id|the|an?|is|and):? ){{0,3}}{GAP}"
+    rf"(?:\b(?:{_LINKS}|under|numbers?|ids?|code|reference|the|an?|is|and):? ){{0,4}}{GAP}"
     rf"(?=\s*(?:$|[^\w\s]|(?:{_LINKS}|and|but|or|so|because|if|that|which|please|i|is|was|has)\b))",
     re.I,
+)
+_NUMBERED = re.compile(
+    rf"(?:(?<=\b(?:on|in|to|of) )|(?<=\bfor )|(?<=\b(?:from|with) )|(?<=\b(?:cancel|refund|return|change) ))"
+    rf"(order|item|booking|reservation|flight|invoice|ticket|account)(?: number| id)? {GAP}"
+)
+_OBJECT_GAP = re.compile(
+    rf"\b(listen to|(?<=to )(?:see|view|play|hear|watch|buy|visit)|want) {GAP}(?=[.,?!]|$| by)"
 )
 _HOLLOW = re.compile(r"\((?:e\.g\.|[\w ]{0,20} )?\W{0,4}(?<=[ (])\)|`\s*`|\[\s*\]")
 _LOOSE_PUNCTUATION = re.compile(r" (?=[,.;:!?](?:\s|$))|[,:](?= ?[,.!?])")
@@ -109,8 +118,12 @@ def _gap_for_id(token: re.Match[str]) -> str:
 
 def close_gaps(text: str) -> str:
     """Drops each gap, and the words that led only to it: "a flight to _ on _" gives "a flight"."""
+    text = text.replace(" named someone", "")
     if GAP in text:
-        text = _HOLLOW.sub("", _DANGLING_GAP.sub(" ", text).replace(GAP, " "))
+        text = _NUMBERED.sub(lambda found: f"{'an' if found[1][0] in 'aeiou' else 'a'} {found[1]}", text)
+        text = _HOLLOW.sub(
+            "", _DANGLING_GAP.sub(" ", _OBJECT_GAP.sub(r"\1 something", text)).replace(GAP, " ")
+        )
     return _LOOSE_PUNCTUATION.sub("", " ".join(text.split())).strip(" ,;:")
 
 
@@ -121,7 +134,7 @@ def error_gist(message: str, values: Iterable[str] = ()) -> str:
     ]
     general = without_particulars(_PATH.sub(GAP, _QUOTED.sub(GAP, first)), values)
     # A figure is part of the message's grammar, so its place is kept.
-    general = re.sub(rf"\b(is|paid|got|than|of|at) {GAP}", r"\1 N", general.replace(" several ", " "))
+    general = re.sub(rf"\b(is|paid|got|than) {GAP}", r"\1 N", general.replace(" several ", " "))
     gist = clip(close_gaps(general).replace("`", "").strip(" .,:;!-"), 110)
     gist = re.sub(r" one of$", " one of the allowed values", gist)
     return gist if gist[1:2].isupper() else gist[:1].lower() + gist[1:]

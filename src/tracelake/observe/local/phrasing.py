@@ -2,7 +2,8 @@
 
 import re
 
-from tracelake.observe.local.sentences import clip, word_set
+from tracelake.observe.local.particulars import GAP, close_gaps
+from tracelake.observe.local.sentences import clip, stems, word_set
 
 _FILLER = re.compile(
     r"^(?:\W*(?:(?:hi|hello|hey|hiya|yo|greetings)(?: there| again| assistant)?|good (?:morning|afternoon"
@@ -14,7 +15,7 @@ _FILLER = re.compile(
 )
 _INTRODUCTION = re.compile(
     r"\b(?:(?i:my name(?: is|'s)) [\w'-]+|(?i:i'?m|i am|this is|it's) [A-Z][a-z]+)(?: [A-Z][a-z]+)?"
-    r"(?:,? and\b|,|\.|$) ?"
+    r"(?:,? and\b|,|\.|$) ?|^[A-Z][a-z]+(?: [A-Z][a-z]+)? here[,.] ?"
 )
 _SIGN_OFF = re.compile(
     r"[,;]? (?:(?:can|could) you (?:please )?(?:help|assist)(?: me)?(?: with (?:that|this))?"
@@ -25,10 +26,12 @@ _SIGN_OFF = re.compile(
 _WISH = re.compile(
     r"(?:i|we)(?:'d| would|'m| am|'re| are| was)?(?: (?:really|just|also|actually|still))?"
     r" (?:(?:calling|reaching out|writing) because i(?:'d)? )?"
-    r"(?:like|love|want|wanted|need|needed|wish|looking|hoping|trying|calling|have(?= to))\b ?",
+    r"(?:like|love|want|wanted|need|needed|wish|looking|searching(?= for)|hoping|trying|calling|have(?= to))\b ?",
     re.I,
 )
-_ORDER = re.compile(r"(?:(?:can|could|would|will) you (?:please |also |kindly )*|please,? )(?=\w)", re.I)
+_ORDER = re.compile(
+    r"(?:(?:can|could|would|will) you (?:please |also |kindly )*|please,? |kindly )(?=\w)", re.I
+)
 _POLITE_OPENING = re.compile(
     rf"^(?:{_WISH.pattern}to |{_ORDER.pattern})(?:(?:help|assist) (?:me )?(?:to |with )?|know (?=wh|how))?",
     re.I,
@@ -43,9 +46,19 @@ _COMMANDS = word_set(
 _THIRD_PERSON = {
     "i am": "they are", "i'm": "they're", "i was": "they were", "i've": "they've", "i'd": "they'd",
     "i'll": "they'll", "i": "they", "me": "them", "my": "their", "mine": "theirs", "myself": "themselves",
+    "we'd": "they'd", "we're": "they're", "we've": "they've",
     "we": "they", "our": "their", "your": "the",
 }  # fmt: skip
 _FIRST_PERSON = re.compile(rf"\b(?:{'|'.join(_THIRD_PERSON)})\b(?!['.]\w)", re.I)
+_NEW_CLAUSE = re.compile(
+    r"(?:,? (?:and|but|so)|[,;]) "
+    r"(?=I(?:'d like| would like| want| need)|(?:can|could) you\b)"
+)
+_POINTS_BACK = re.compile(
+    r"\b(?:it|its|this|that|these|those|one|so|there|instead|(?<!help )(?<!find )them)\b"
+)
+_ABOUT_SELF = re.compile(r"(?:i|my|we|our)\b(?!\.)", re.I)
+_SPLICE = re.compile(r", (?=they\b)")
 _QUESTION = re.compile(r"(?:what|when|where|which|who|why|how|is|are|can|could|do|does|will|should)\b", re.I)
 
 
@@ -62,24 +75,50 @@ def bare_request(sentences: list[str]) -> str:
 
 
 def request_summary(sentences: list[str]) -> str:
-    first = sentences[0]
-    if (wish := _WISH.match(first)) and len(" ".join(sentences)) - len(first) < 1.5 * len(first):
-        rest = first[wish.end() :]
-        if rest and not re.search(r"\byou\b|^at\b", rest):
-            return f"The user wanted {_reported(rest.removeprefix('for '))}."
-    order = _ORDER.match(first)
-    if len(sentences) == 1 and (order or first.partition(" ")[0].lower() in _COMMANDS):
-        rest = _reported(first[order.end() if order else 0 :])
-        return f"The user asked the agent to {rest[:1].lower()}{rest[1:]}."
-    text = " ".join(sentences)
+    """Reported speech where the grammar allows it, and else a quotation. The sentences still hold gaps."""
+    closed = [close_gaps(sentence) for sentence in sentences]
+    closed = [sentence.capitalize() if sentence.isupper() else sentence for sentence in closed]
+    clauses = [clause for sentence in closed for clause in _NEW_CLAUSE.split(sentence)]
+    for at, clause in enumerate(clauses):
+        if wish := _as_wish(without_filler(clause)):
+            # "I want to cancel it" leans on what came before, and "I need a change" on what follows.
+            if at and _POINTS_BACK.search(wish):
+                break
+            rest = [s for s in closed[1:2] if not at and len(stems(wish)) < 5 and _is_about_self(s)]
+            return _sentence(": ".join([wish, *map(_reported, rest)]))
+    if _is_about_self(closed[0]):
+        return _sentence("said that " + "; ".join(map(_reported, filter(_is_about_self, closed[:2]))))
+    text = " ".join(sentences[: 1 if len(sentences[0]) > 100 else 2])
     return f"The user {'asked' if '?' in text or _QUESTION.match(text) else 'wrote'}: {quoted(text, 160)}"
 
 
+def _as_wish(clause: str) -> str | None:
+    if wish := _WISH.match(clause):
+        rest = clause[wish.end() :].removeprefix("for ")
+        if stems(rest) and not re.search(r"\byou\b|^(?:at|about|because)\b|^\W", rest):
+            return f"wanted {_reported(rest)}"
+    order = _ORDER.match(clause)
+    rest = clause[order.end() if order else 0 :]
+    is_command = rest.partition(" ")[0].lower() in _COMMANDS
+    if (order or is_command) and len(stems(rest)) > (not is_command) and not re.search(r"\byou\b", rest):
+        return f"asked the agent to {_reported(rest[:1].lower() + rest[1:])}"
+    return None
+
+
+def _is_about_self(sentence: str) -> bool:
+    return bool(_ABOUT_SELF.match(sentence)) and not re.search(r"\byou\b|\?", sentence, re.I)
+
+
 def _reported(words: str) -> str:
-    return clip(_FIRST_PERSON.sub(lambda found: _THIRD_PERSON[found[0].lower()], words), 160).rstrip(".?!, ")
+    return _FIRST_PERSON.sub(lambda found: _THIRD_PERSON[found[0].lower()], words).rstrip(".?!, ")
+
+
+def _sentence(predicate: str) -> str:
+    line = clip(_SPLICE.sub("; ", predicate), 180)
+    return f"The user {line}" + ("" if line.endswith("\u2026") else ".")
 
 
 def quoted(text: str, limit: int = 100) -> str:
-    """Ends a sentence."""
-    line = clip(text.replace('"', "'"), limit)
+    """Ends a sentence. What was taken out is marked, so that nobody is misquoted."""
+    line = clip(text.replace('"', "'").replace(GAP, "[\u2026]"), limit)
     return f'"{line}"' if line.endswith((".", "?", "!", "\u2026", "\u3002", "\uff1f")) else f'"{line}".'

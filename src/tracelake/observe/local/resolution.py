@@ -1,9 +1,11 @@
 """Whether the task was resolved, and why. The transcript gives the reason, and a model the confidence."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tracelake.observe.findings import Finding, Resolution, Severity
+from tracelake.observe.local.calls import Call
 from tracelake.observe.local.ending import Ending
 from tracelake.observe.local.failures import call_failure, error_failure
 from tracelake.observe.local.reading import strongest
@@ -16,7 +18,15 @@ _SETBACKS = {
     "cannot": ("agent_unable", "The agent told the user that it could not do what they asked"),
     "confused": ("not_understood", "The agent did not understand the request"),
 }
-_BROKEN_REPLIES = ("malformed_output", "empty_output", "truncated_output")
+_BROKEN_REPLIES = {
+    "malformed_output": "raw output and no answer",
+    "empty_output": "empty",
+    "truncated_output": "cut off",
+}
+_TEST_RUN = re.compile(
+    r"pytest|runtests|unittest|\btox\b|\bjest\b|\b(?:npm|yarn|go|cargo|make|mvn|bin)[ /]test\b"
+)
+_READS_FILES = re.compile(r'": ?"(?:cat|ls|grep|find|sed|nl|head|rm|git)\b')
 
 
 @dataclass(frozen=True)
@@ -68,7 +78,8 @@ def _obstacle(ending: Ending, findings: Sequence[Finding]) -> Reason | None:
             text = "The agent reported success without calling a tool to do the work"
             return Reason("blocked", "false_success", text, finding.evidence, certain=True)
         if finding.label in _BROKEN_REPLIES and finding.evidence == reading.spans(last):
-            return Reason("blocked", "broken_reply", "The agent's last reply was unusable", finding.evidence)
+            text = f"The agent's last reply was {_BROKEN_REPLIES[finding.label]}"
+            return Reason("blocked", "broken_reply", text, finding.evidence)
     return _failed_work(ending) or _setback(ending) or _departure(ending)
 
 
@@ -161,6 +172,9 @@ def _achievement(ending: Ending) -> Reason:
             "The agent explained why the request is not allowed",
             reading.spans(*reply),
         )
+    if test := _last_test_run(ending):
+        text = f"The agent worked on the code, and its last test run {'failed' if test.failed else 'passed'}"
+        return Reason("resolved", "completed", text, reading.spans(test.position, *reply))
     if used := [call for call in ending.work if not call.failed]:
         call = used[-1]
         label, did = (
@@ -175,6 +189,14 @@ def _achievement(ending: Ending) -> Reason:
         return Reason("resolved", "completed", "The agent reported the request done", reading.spans(*reply))
     source = "from retrieved documents" if any(turn.documents for turn in reading.turns) else "directly"
     return Reason("resolved", "answered", f"The agent answered the user {source}", reading.spans(*reply))
+
+
+def _last_test_run(ending: Ending) -> Call | None:
+    for call in reversed(ending.work):
+        command = (call.turn.arguments or "")[:300]
+        if call.kind == "code" and _TEST_RUN.search(command) and not _READS_FILES.search(command):
+            return call
+    return None
 
 
 def _lowered(clause: str) -> str:

@@ -1,7 +1,7 @@
 """The feeling that the user showed toward the agent, and what set it off."""
 
 from tracelake.observe.findings import Finding, Severity
-from tracelake.observe.local.acts import NEGATIVE
+from tracelake.observe.local.acts import NEGATIVE, SETBACKS
 from tracelake.observe.local.ending import Ending
 from tracelake.observe.local.intent import generalise
 from tracelake.observe.local.phrasing import quoted
@@ -28,7 +28,7 @@ def sentiment_findings(ending: Ending, annoyance: float) -> list[Finding]:
         return [_negative(ending.reading, annoyance)]
     findings = []
     praise, said = strongest(ending.parting, "praise")
-    if said and praise > 0.6:
+    if said and praise > 0.7:
         topic = "The user was pleased with the agent's help"
         summary = f"{topic}: {quoted(generalise(ending.reading, said.text))}"
         findings.append(
@@ -36,11 +36,25 @@ def sentiment_findings(ending: Ending, annoyance: float) -> list[Finding]:
         )
     elif ending.thanks and annoyance < _CALM:
         # Politeness, mostly, so it barely clears the bar.
-        topic = "The user was appreciative, with no sign of annoyance"
+        occasion, detail = _occasion(ending)
+        topic = f"The user was appreciative {occasion}"
         findings.append(
-            _positive(ending, "thanks", f"{topic}.", 0.6 - 0.1 * annoyance / _CALM, ending.thanks, topic)
+            _positive(
+                ending, "thanks", f"{topic}{detail}.", 0.6 - 0.1 * annoyance / _CALM, ending.thanks, topic
+            )
         )
     return findings
+
+
+def _occasion(ending: Ending) -> tuple[str, str]:
+    """What the thanks came after, in general and in particular."""
+    if made := [call for call in ending.changes if call.worked]:
+        return "once the agent had made a change", f" with {made[-1].title}"
+    if ending.handoff is not None:
+        return "on being passed on to a person", ""
+    if strongest(ending.last_word, *SETBACKS)[0] > 0.6:
+        return "although the agent could not give them what they asked for", ""
+    return "of the agent's answer", ""
 
 
 def _positive(ending: Ending, label: str, summary: str, chance: float, said: Sentence, topic: str) -> Finding:

@@ -8,6 +8,7 @@ from tracelake.observe.findings import Finding
 from tracelake.observe.local.acts import NEGATIVE, SETBACKS
 from tracelake.observe.local.calls import Call
 from tracelake.observe.local.ending import Ending
+from tracelake.observe.local.intent import actions_in
 from tracelake.observe.local.reading import Reading, Sentence, strongest
 from tracelake.observe.local.sentences import name_words, overlap, stems
 
@@ -26,11 +27,28 @@ _STRUGGLES = (
     "truncated_output",
 )
 _SHOUTED = re.compile(r"\b[A-Z]{2,}(?:[ ,']+[A-Z]{2,})+\b")
+# A sentence has one act, so these catch the temper in "book the damn flight", which is a request.
+_HARSH = re.compile(
+    r"\b(?:(?:god)?dam[nm]\w*|f+u+c?k\w*|frea?king|frigg\w+|shit\w*|crap\w*|bloody|wtf|ffs|the hell"
+    r"|sucks?|stupid|dumb\w*|idiot\w*|moron\w*|lazy|useless|worthless|hopeless|pathetic|incompetent|ridiculous"
+    r"|unacceptable|worst|frustrat\w+|annoy\w+|furious|angry|fed up|disappoint\w+|ugh+|[gj]eez|duh)\b",
+    re.I,
+)
+_PRESSING = re.compile(
+    r"\b(?:hurry (?:it )?up|all day|get on with|come on|for ?ever|so (?:long|slow)|too long|your job"
+    r"|wast\w+ (?:of |my )+time|(?:third|fourth|fifth|last) time|whatever[.,!]|finally[.,!])|already[.!]",
+    re.I,
+)
 _EMPHATIC = re.compile(r"[?!]{2}")
 _PLACEHOLDER = re.compile(
     r"example\.com|<\w[\w ]*>|\[\w[\w ]*\]|\{\w+\}|^(?:unknown|n/a|none|tbd|id)$|_(?:id|here)$", re.I
 )
 _CONDITION = re.compile(r"\b(?:if|unless|otherwise)\b", re.I)
+_NEGATION = re.compile(r"\b(?:not|no|never|without|except)\b|n't", re.I)
+_SUPERLATIVE = re.compile(r"\b(?:most|least|m(?:ax|in)imum|(?!requ|inter|sugg)\w{3,}est)\b", re.I)
+_RECORD = re.compile(r"\([^()]*\)|\{[^{}]*\}")
+_SECOND_THOUGHTS = ("wait,", "however", "maybe", "assum", "seems", "not sure", "might", "actually", "instead")
+_CHANGES_OF_MIND = ("actually", "instead", "wait", "second thought", "my mind", "in that case")
 _EVERY = re.compile(r"\b(?:all|every|each|both)\b", re.I)
 _ASKS_FOR_CHANGE = re.compile(
     r"\b(?:add|book|buy|cancel|change|create|delete|exchange|forward|make|modify|move|plot|reassign|refund"
@@ -101,8 +119,62 @@ def outcome_signals(ending: Ending, request: str, findings: Sequence[Finding]) -
             _PLACEHOLDER.search(value) for call in made[:20] for value in call.values
         ),
         "guessed_arguments": _guessed_share(reading, made[:20]),
+        **_effort(ending, request),
+        **_negotiation(reading, made),
     }
     return {name: float(value) for name, value in signals.items()}
+
+
+def _effort(ending: Ending, request: str) -> dict[str, float | bool]:
+    """How hard the agent found it, and how well its last step fits the request."""
+    work = ending.work
+    own = " ".join(
+        t.text[:2_000] for t in ending.reading.turns[-200:] if t.role in ("agent", "thought")
+    ).lower()
+    arguments = work[-1].turn.arguments or "" if work else ""
+    result = work[-1].turn.text[:2_000] if work else ""
+    records = _RECORD.findall(result)
+    return {
+        "agent_words": log1p(len(own)),
+        "second_thoughts": log1p(sum(map(own.count, _SECOND_THOUGHTS))),
+        "apologies": log1p(own.count("apolog") + own.count("sorry")),
+        "arguments_length": log1p(sum(len(call.turn.arguments or "") for call in work)),
+        "late_failures": _share([not call.worked for call in work[-4:]]),
+        "last_call_fits_request": overlap(stems(request), stems(arguments[:1_000])),
+        "last_result_records": log1p(len(records)),
+        "last_result_repeats": len(set(records)) < len(records),
+        "one_asked_many_found": len(records) > 1 and bool(_SUPERLATIVE.search(request)),
+        "request_excludes": bool(_NEGATION.search(request)),
+        "request_ranks": bool(_SUPERLATIVE.search(request)),
+    }
+
+
+def _negotiation(reading: Reading, made: Sequence[Call]) -> dict[str, float | bool]:
+    """Whether the changes that were made are the ones that were asked for, allowed and agreed."""
+    wishes = " ".join(s.text for s in reading.user if s.acts["request"] > 0.5)
+    asked = actions_in(stems(wishes))
+    done = actions_in(stems(" ".join(word for call in made[:20] for word in name_words(call.name))))
+    last_made = made[-1].position if made else -1
+    before = [s for s in reading.agent if s.position < last_made]
+    after = [s for s in reading.agent if s.position > last_made]
+    approvals = {s.position - 1 for s in reading.user if s.acts["agree"] > 0.6}
+    said = " ".join(sentence.text for sentence in reading.user).lower()
+    targets = [
+        (call.name, value) for call in made[:20] for name, value in call.arguments if name.endswith("_id")
+    ]
+    return {
+        "actions_asked": len(asked),
+        "actions_not_done": len(asked - done) if reading.calls else 0,
+        "actions_not_asked": len(done - asked),
+        "changed_after_refusing": strongest(before, "refuses")[0],
+        "changed_unconfirmed": bool(made) and 1 - strongest(before, "confirms")[0],
+        "approved_not_done": strongest([s for s in after if s.position in approvals], "confirms")[0],
+        "changed_twice": len(set(targets)) < len(targets),
+        "reads_per_change": log1p((len(reading.calls) - len(made)) / (len(made) + 1)),
+        "changes_of_mind": log1p(sum(map(said.count, _CHANGES_OF_MIND))),
+        "user_unhappy": strongest(reading.user, *NEGATIVE)[0],
+        "user_corrects": strongest(reading.user, "correction", "repeat")[0],
+    }
 
 
 def _guessed_share(reading: Reading, calls: Sequence[Call]) -> float:
@@ -129,6 +201,9 @@ def sentiment_signals(ending: Ending) -> Signals:
             for act in ("letdown", "repeat")
         },
         "thanks": ending.thanks is not None,
+        "harsh_words": min(2, sum(bool(_HARSH.search(s.text)) and s.acts["praise"] < 0.5 for s in said)),
+        "pressing": min(2, sum(bool(_PRESSING.search(sentence.text)) for sentence in said)),
+        "at_odds": max(sum(sentence.acts[act] for act in NEGATIVE) for sentence in said),
         "please": any("please" in sentence.text.lower() for sentence in said),
         "shouting": any(_SHOUTED.search(sentence.text) for sentence in said),
         "emphatic": any(

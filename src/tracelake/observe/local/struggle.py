@@ -29,12 +29,13 @@ _DETAILS = {
     ),
     "zip code": (r"(?:zip|postal) ?code", r"\b(?:zip|postal)(?: ?code)?(?: is|:)? \d{4}"),
     "phone number": (r"phone number", r"\bphone(?: number)?(?: is|:) [+(\d]"),
-    "name": (r"(?:full )?name", r"\bmy name is \w"),
+    "name": (r"name", r"\bmy name is \w+(?: \w+)?(?:[,.!]|$| and\b)"),
 }
 _ASKS_FOR = {name: re.compile(rf"\b(?:your|the) {asks}\b") for name, (asks, _) in _DETAILS.items()}
 _GIVES = {name: re.compile(gives) for name, (_, gives) in _DETAILS.items()}
 _ASKS_AFRESH = re.compile(
     r"confirm|verif|check|correct|other|different|new|\bor\b|last name|name (?:of|and)|which|\bif\b"
+    r"|thank|\bi (?:\w+ )?have\b|along with|\band\b|\bfor (?:the|your)\b"
 )
 _RAW_OUTPUT = re.compile(
     r'<\/?tool_call>|<function[=_]|<\|\w+\|>|^\W{0,10}(?:json\s*)?\{\s*"(?:action|name|tool|function'
