@@ -25,7 +25,7 @@ def busy_tick(lake: Path | None, seed: int) -> Measure:
             folder / "inbox", demo_conversations(NEW_CONVERSATIONS, JULY, timedelta(minutes=10), seed), 100
         )
         taken = tracelake("tick", folder, *NOW)
-    assert f"Analysed {NEW_CONVERSATIONS:,} conversations" in taken.output, taken.output
+    assert f"Analysed {NEW_CONVERSATIONS:,} conversation" in taken.output, taken.output
     return taken
 
 

@@ -91,6 +91,11 @@ def test_a_bad_setting_is_named(pipeline, cli, text, message):
     assert message in cli("status", code=1)
 
 
+def test_a_choice_may_be_in_any_letter_case(pipeline, cli):
+    (pipeline.inbox.parent / "tracelake.toml").write_text('[observer]\nkind = "Local"')
+    assert "There is no lake" in cli("status", code=1)
+
+
 def test_forget_previews_and_erases_only_when_told(pipeline, cli):
     path = pipeline.drop([user("Cancel my order", userId="u1"), user("Hello", "c2", userId="u2")])
     pipeline.observe()
