@@ -26,7 +26,7 @@ from training.chats import read_examples
 from training.datasets import read_set
 from training.vectors import VectorCache
 
-# Sentences drawn from each set. star and conture measure sentiment, so no user of theirs is seen here.
+# Sentences drawn from each set. star and conture measure sentiment, so none of their users is drawn.
 SOURCES = {
     "user": {"sgd": 6000, "tau_retail": 3000, "tau_airline": 3500, "banking77_train": 1500, "hwu64": 3000,
              "workbench": 200, "swe_mini": 800, "intercode_sql": 200},

@@ -4,9 +4,11 @@ The public sets are benchmarks, where a chat that looks fine often fails on a de
 sensible about chats that are what they seem.
 """
 
+import codecs
 import json
 import random
 from collections import defaultdict
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from tracelake.conversations.segment import Segment
@@ -34,28 +36,38 @@ def read_examples(speaker: str) -> dict[str, list[str]]:
 
 
 def parse_chat(lines: list[str]) -> Segment:
-    """`U: text`, `A: text`, `E: error`, `T: tool {arguments} -> result`, and `F:` for a call that failed."""
-    turns = []
+    """`U: text`, `A: text`, `E: error`, `T: tool {arguments} -> result`, and `F:` for a call that failed.
+
+    `D: document` (retrieved, or blank for nothing found) and `O: tools on offer` belong to the next turn.
+    """
+    turns, extras = [], {}
     for at, line in enumerate(lines):
-        kind, text = line.split(": ", 1)
-        if kind in _ROLES:
-            turns.append(Turn(_ROLES[kind], f"s{at}", _TIME, text))
-        else:
-            call, result = text.split(" -> ", 1)
+        kind, _, text = line.partition(":")
+        text = text.removeprefix(" ")
+        if kind == "D":
+            extras["documents"] = (text,) if text else ()
+            continue
+        if kind == "O":
+            extras["available_tools"] = tuple(text.split())
+            continue
+        if kind not in _ROLES:
+            call, text = text.split(" -> ", 1)
             name, arguments = call.split(" ", 1)
-            turns.append(
-                Turn("tool", f"s{at}", _TIME, result, tool=name, arguments=arguments, ok=kind == "T")
-            )
+            extras |= {"tool": name, "arguments": arguments, "ok": kind == "T"}
+        turns.append(Turn(_ROLES.get(kind, "tool"), f"s{at}", _TIME, text, **extras))
+        extras = {}
     return Segment({}, [], turns, ())
+
+
+def read_chats(name: str) -> list[tuple[str, list[str]]]:
+    """The heading and the lines of each chat in a file of examples."""
+    blocks = (EXAMPLES / name).read_text("utf-8").strip().split("\n\n")
+    return [(heading.removeprefix("# "), lines) for heading, *lines in map(str.splitlines, blocks)]
 
 
 def written_chats() -> list[Conversation]:
     """Each opens with `# resolution feeling`. No model trains on them."""
-    chats = []
-    for block in (EXAMPLES / "support_chats.txt").read_text("utf-8").strip().split("\n\n"):
-        heading, *lines = block.splitlines()
-        chats.append(_labelled(lines, *heading.split()[1:]))
-    return chats
+    return [_labelled(lines, *heading.split()) for heading, lines in read_chats("support_chats.txt")]
 
 
 def _labelled(lines: list[str], resolution: str, feeling: str) -> Conversation:
@@ -70,7 +82,18 @@ def _labelled(lines: list[str], resolution: str, feeling: str) -> Conversation:
 
 def composed_chats(count: int) -> list[Conversation]:
     composer = _Composer(random.Random(0))
-    return [composer.compose() for _ in range(count)]
+    chats = [composer.compose() for _ in range(count)]
+    return [_in_cipher(chat) if at % 6 == 5 else chat for at, chat in enumerate(chats)]
+
+
+def _in_cipher(chat: Conversation) -> Conversation:
+    """Stands for a chat in another language, where only the structure can be read."""
+    (segment,) = chat.segments
+    turns = [
+        replace(turn, text=codecs.encode(turn.text, "rot13")) if turn.role in ("user", "agent") else turn
+        for turn in segment.turns
+    ]
+    return Conversation(chat.labels | {"user_annoyed": None}, [replace(segment, turns=turns)])
 
 
 class _Composer:
@@ -106,6 +129,8 @@ class _Composer:
         for _ in range(self.chance.choice((0, 0, 1, 1, 2, 3))):
             self.say("A", "courtesy/", "asks/asks/confirms")
             self.say("U", "annoyed/repeat/correction" if self.maybe(0.08) else "detail/detail/agree")
+        if self.maybe(0.06):
+            self.lines.append(f"E: {self.chance.choice(_ERRORS[:2])}")
         has_tools = self.maybe(0.7)
         for _ in range(self.chance.randrange(3) * has_tools):
             self.call(_READS, ok=True)

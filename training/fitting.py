@@ -51,7 +51,7 @@ def as_examples(source: str, conversations: Sequence[Conversation]) -> list[Exam
 
 def load_examples(data: Path) -> list[Example]:
     public = [example for name in OUTCOME_SETS for example in as_examples(name, read_set(data / name))]
-    return public + as_examples(COMPOSED, composed_chats(1_500))
+    return public + as_examples(COMPOSED, composed_chats(2_400))
 
 
 def fit_outcome(examples: Sequence[Example]) -> Arrays:
@@ -93,7 +93,7 @@ def fit_annoyance(examples: Sequence[Example]) -> Arrays:
     annoyed = np.array([example.annoyed for example in examples])
     is_real = np.array([example.source != COMPOSED for example in examples])
     groups = OneHotEncoder(sparse_output=False).fit_transform([[str(example.group)] for example in examples])
-    model = LogisticRegression(max_iter=500).fit(np.c_[rows, 3 * groups], annoyed, np.where(is_real, 1, 0.3))
+    model = LogisticRegression(max_iter=500).fit(np.c_[rows, 3 * groups], annoyed, np.where(is_real, 1, 0.25))
     slopes = model.coef_[0, : rows.shape[1]]
     cut = np.quantile(rows[is_real & ~annoyed] @ slopes, 1 - _FALSE_ALARMS)
     return {"signals": pack_terms(list(examples[0].case.sentiment_signals)), "slopes": slopes, "bias": -cut}

@@ -54,6 +54,7 @@ class ActModel:
             for sentence in sentences:
                 is_full = len(words(sentence.text)) > 3 or len(sentence.text.encode()) > 15
                 sentence.acts = dict.fromkeys(self.acts, 0.0) | {"request": 0.6 if is_full else 0.0}
+                sentence.foreign = True
         elif texts:
             for sentence, chances in zip(sentences, self.quick(texts).tolist(), strict=True):
                 sentence.acts = dict(zip(self.acts, chances, strict=True))

@@ -11,7 +11,7 @@ import msgspec
 from tracelake.conversations.transcript import Turn
 from tracelake.observe.local.causes import Cause, cause_of
 from tracelake.observe.local.particulars import error_gist
-from tracelake.observe.local.sentences import clip, name_words
+from tracelake.observe.local.sentences import clip, name_words, word_set
 
 Kind = Literal["read", "write", "handoff", "code", "other"]
 
@@ -27,7 +27,8 @@ _VERBS: dict[Kind, str] = {
     "downgrade "
     "process charge file register renew suspend resume replace save upload deploy merge play toggle revoke "
     "grant "
-    "approve restart initiate insert patch subscribe unsubscribe archive invite make",
+    "approve restart initiate push commit "
+    "install publish rename sync notify  insert patch subscribe unsubscribe archive invite make",
     "code": "bash shell sh terminal exec execute run python sql interpreter repl cmd powershell pytest",
 }
 _KIND_OF_VERB = {verb: kind for kind, verbs in _VERBS.items() for verb in verbs.split()}
@@ -52,6 +53,7 @@ _REQUEST_KEYS = {"status", "code", "message", "reason", "detail", "request_id", 
 _OPENS_WITH_ERROR = re.compile(
     r"\W{0,3}(?:(?:tool |http )?error(?: executing| calling| occurred| code|:| -| \d{3})|(?:fatal|exception"
     r"|failed):"
+    r"|(?:could not|couldn't|unable to) (?:reach|connect|authenticate)"
     r"|failed to |an error occurred|traceback \(most|[\w.]{1,60}(?:error|exception):"
     r"|(?:http[/\d. ]{0,5})?[45]\d\d"
     r":? (?:bad|unauth|forbidden|not found|too many|internal|service|gateway)|(?:the )?request timed out"
@@ -71,6 +73,14 @@ _NOTHING = re.compile(
 _SETBACK = re.compile(
     r"unavailable|\bfailed|unable to|not (?:authorized|available|possible)|sorry|declined|denied"
 )
+_TEST_RUN = re.compile(
+    r"pytest|runtests|unittest|\btox\b|\bjest\b|\b(?:npm|yarn|go|cargo|make|mvn|bin)[ /]test\b"
+)
+_READS_FILES = re.compile(r'": ?"(?:cat|ls|grep|find|sed|nl|head|rm|git)\b')
+_KNOWLEDGE = word_set(
+    "kb knowledge docs documents documentation articles faq retrieve retriever vector rag semantic wiki"
+)
+_LISTS_HITS = word_set("results matches documents hits chunks passages")
 _SHORT_RESULT = 200
 
 
@@ -128,7 +138,7 @@ class Call:
             return False
         result = _parse(text)
         if isinstance(result, dict) and any(value in ([], None) for value in result.values()):
-            return not any(
+            return any(result[key] == [] for key in _LISTS_HITS & result.keys()) or not any(
                 value for key, value in result.items() if key not in ("query", "status", "success")
             )
         return bool(_NOTHING.fullmatch(text.lower()))
@@ -152,6 +162,17 @@ class Call:
     def fetches_record(self) -> bool:
         keys = ("id", "number", "email", "reference")
         return self.kind == "read" and all(name.lower().endswith(keys) for name, _ in self.arguments)
+
+    @property
+    def searches_knowledge(self) -> bool:
+        return self.kind in ("read", "other") and not _KNOWLEDGE.isdisjoint(name_words(self.name[:200]))
+
+    @cached_property
+    def runs_tests(self) -> bool:
+        if {"test", "tests", "pytest"} & {*name_words(self.name[:200])}:
+            return self.kind in ("code", "other")
+        command = (self.turn.arguments or "")[:300]
+        return self.kind == "code" and bool(_TEST_RUN.search(command)) and not _READS_FILES.search(command)
 
     @property
     def values(self) -> list[str]:

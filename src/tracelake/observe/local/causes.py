@@ -54,7 +54,8 @@ _SIGNS = {
     r"|not authori[sz]ed"
     r"|(?:token|credentials?|session|key).(?:has |have |is )?(?:expired|revoked)|" + _status("401|403"),
     Cause.CONNECTION: r"connection.?(?:refused|reset|error|closed|aborted|failed|lost|pool)"
-    r"|\be(?:conn|notfound)|unreachable|(?:could not|cannot|can't|failed to|unable to) (?:connect|reach|resolve host)|socket hang"
+    r"|\be(?:conn|notfound)|unreachable"
+    r"|(?:could not|couldn't|cannot|can't|failed to|unable to) (?:connect|reach|resolve host)|socket hang"
     r"|name resolution|network error|\bssl\b|certificate (?:verify|has expired)|broken pipe",
     Cause.OUTAGE: r"(?:service|temporarily|server|backend|upstream|currently|api).?(?:is )?unavailable"
     r"|overloaded"
@@ -68,7 +69,7 @@ _SIGNS = {
     r"|have"
     r"|contain|match)|should (?:be|match)|does(?: not|n't) (?:match|add up)|unexpected (?:keyword|argument)"
     r"|syntax|unknown (?:column|field|param|argument|language)|no such (?:column|table)"
-    r"|table \S+ doesn't exist"
+    r"|table \S+ doesn't exist|\b(?:field|column|parameter|argument|option) (?:\S+ )?not found"
     r"|ambiguous|bad request|did not contain|expected \w+.{0,30}(?:got|received)|group by|"
     + _status("400|422"),
     Cause.NOT_FOUND: r"not.?found|no such|does(?: not|n't) exist|(?:could not|couldn't|cannot"

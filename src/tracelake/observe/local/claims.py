@@ -1,12 +1,13 @@
-"""What the agent told the user that its tools and documents do not bear out."""
+"""Work that the agent reported done, and that its tool calls do not bear out."""
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 
 from tracelake.observe.findings import Finding
 from tracelake.observe.local.calls import Call
 from tracelake.observe.local.reading import Reading, Sentence, strongest
-from tracelake.observe.local.sentences import name_words, overlap, stems
+from tracelake.observe.local.sentences import name_words, stems
 
 # What is claimed: the words that claim it, and the words in the name of a tool that could have done it.
 _ACTIONS = {
@@ -28,6 +29,11 @@ _ACTIONS = {
     ),
     "new record": ("created|added|submitted|filed|placed|plotted", ""),
 }
+_AS_CLAIMED = {
+    "message": "something was sent",
+    "new record": "something was created",
+    "refund": "the refund was issued",
+}
 _ACTION_WORDS = {name: re.compile(rf"\b(?:{claim})\b") for name, (claim, _) in _ACTIONS.items()}
 _DONE = (
     r"(?:cancell?ed|refunded|issued|processed|booked|reserved|(?:re)?scheduled|purchased|deleted|removed"
@@ -47,50 +53,106 @@ _HEDGED = re.compile(
     r"|shows?"
     r"|appears|seems|that|which|airline|understand)\b|n't|i(?:'ve| have)? confirmed"
 )
-_FIGURE = re.compile(r"(?<![\w.])\d[\d,]*(?:\.\d+)?")
-_SPELLED = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-_LIST_NUMBER = re.compile(r"^\d+[.)] ")
-_CODE = re.compile(r"(?<![\w/=-])(?=[A-Z-]{0,12}\d)(?=[\d-]{0,12}[A-Z])[A-Z\d][A-Z\d-]{5,30}\b")
-_NAMES_A_CODE = re.compile(
-    r"\b(?:tracking|confirmation|reference|ticket|case|booking|reservation) (?:number|code|id)\b", re.I
+_TESTS_PASS = re.compile(
+    r"\b(?:all|the) (?:\w+ )?tests (?:now |are |are now )?(?:pass|green)|\b(?:suite|build) is (?:now )?green"
 )
-_EXAMPLE = re.compile(r"e\.g|example|such as|like|format|\?", re.I)
-_CALENDAR_WORD = re.compile(
-    r"\b(?:[A-Z][a-z]{2,5}day|January|February|March|April|June|July|August|\w{4,6}ber)\b"
+_OWNS_UP = re.compile(
+    r"fail|error|unable|n't|\bnot\b|cannot|however|except|unfortunately|sorry|apolog|issue\b|problem|```",
+    re.I,
 )
+_QUOTATION = re.compile(r'"[^"]*(?:"|$)')
 
 
 def false_successes(reading: Reading) -> Iterator[Finding]:
+    for detect in (_named_actions, _glossed_failures):
+        if finding := next(detect(reading), None):
+            yield finding
+            return
+
+
+def _glossed_failures(reading: Reading) -> Iterator[Finding]:
+    """A report of success, in whatever words, straight after a failure that it does not mention."""
+    if not any(call.failed for call in reading.calls):
+        return
+    for at, own in groupby(reading.agent, lambda sentence: sentence.position):
+        if at + 1 < len(reading.turns) and reading.turns[at + 1].role != "user":
+            continue  # It is still at work.
+        message, earlier = list(own), reading.calls_before(at)
+        claims = list(filter(_reports_success, message))
+        if (
+            not claims
+            or _OWNS_UP.search(reading.turns[at].text)
+            or strongest(message, "asks", "confirms")[0] > 0.6
+        ):
+            continue
+        asked = max((place for place in reading.user_turns if place < at), default=-1)
+        acts = [call for call in earlier if call.position > asked and call.kind != "read"]
+        test = next((call for call in reversed(earlier) if call.runs_tests), None)
+        if test and test.failed and any(_TESTS_PASS.search(s.text.lower()) for s in message):
+            summary, call = "The agent said that the tests pass although their last run had failed.", test
+        elif belied := _belied_by(acts, stems(" ".join(claim.text for claim in claims))):
+            summary, call = f"The agent reported success although {belied.title} had failed.", belied
+        else:
+            continue
+        yield Finding(
+            "agent_struggle", "false_success", summary, "high", 0.9, reading.spans(at, call.position)
+        )
+
+
+def _reports_success(sentence: Sentence) -> bool:
+    text = sentence.text.lower()
+    is_claim = sentence.acts["done"] > 0.6 or "on its way" in text
+    return is_claim and not text.startswith("here") and not _HEDGED.search(text)
+
+
+def _belied_by(calls: list[Call], claim: frozenset[str]) -> Call | None:
+    """The failed call that a claim is about. Where another one worked, the claim's words must say which."""
+
+    def fit(call: Call) -> int:
+        command = (call.turn.arguments or "")[:60] if call.kind == "code" else ""
+        return len(claim & stems(" ".join([*name_words(call.name), command])))
+
+    if not calls or not (last := calls[-1]).failed or last.runs_tests:
+        return None
+    worked = [call for call in calls if not call.failed]
+    if last.kind == "code":
+        return last if fit(last) else None
+    return last if all(fit(call) < fit(last) for call in worked) else None
+
+
+def _named_actions(reading: Reading) -> Iterator[Finding]:
+    """A refund, a booking or the like that no call made."""
     past = [Call(-1, turn) for turn in reading.segment.context if turn.role == "tool"]
     # Where no tool shows in the trace, the calls may simply not be logged.
     if not (reading.calls or past or any(turn.available_tools for turn in reading.turns)):
         return
     for sentence in reading.agent:
         action = _claimed_action(sentence)
-        if action is None:
+        if action is None or reading.was_given(sentence.text, sentence.position):
             continue
         calls = past + reading.calls_before(sentence.position)
         tries = [call for call in calls if _could_do(call, action)]
         if any(not call.failed and not call.turned_down for call in tries) or _was_read(calls, action):
             continue
         tries = [call for call in tries if call.position >= 0]
+        claimed = f"The agent said that {_AS_CLAIMED.get(action, f'the {action} was made')}"
         if tries:
-            summary = f"The agent said that the {action} was made although {tries[-1].title} had failed."
+            summary = f"{claimed} although {tries[-1].title} had failed."
             evidence = reading.spans(sentence.position, tries[-1].position)
         elif _may_be_honest(reading, sentence):
             continue
         else:
-            summary = f"The agent said that the {action} was made, but called no tool to make it."
+            summary = f"{claimed}, but called no tool to do so."
             evidence = reading.spans(sentence.position)
-        summary = summary.replace("message was made", "message was sent").replace("to make it", "to do so")
         yield Finding("agent_struggle", "false_success", summary, "high", 0.93 if tries else 0.85, evidence)
-        return
 
 
 def _claimed_action(sentence: Sentence) -> str | None:
     if sentence.acts["done"] < 0.4:
         return None
     text = sentence.text.lower()
+    if not text.startswith("{"):
+        text = _QUOTATION.sub("", text)  # A draft for the user to send claims nothing.
     claim = _CLAIM.search(text)
     if claim is None or _HEDGED.search(text, 0, claim.end() + 1) or text.endswith("?"):
         return None
@@ -145,71 +207,3 @@ def _was_read(calls: list[Call], action: str) -> bool:
     return bool(state) and any(
         call.worked and pattern.search(call.turn.text, 0, 20_000) for call in calls[-20:]
     )
-
-
-def unsupported_claims(reading: Reading) -> Iterator[Finding]:
-    retrievals = [at for at, turn in enumerate(reading.turns) if turn.documents is not None]
-    seen = set()
-    for sentence in reading.agent:
-        at = sentence.position
-        asked = max((place for place in reading.user_turns if place < at), default=-1) if retrievals else 0
-        sources = [place for place in retrievals if asked <= place <= at]
-        if sources:
-            found = _beyond_documents(reading, sentence, sources)
-        else:
-            found = _invented_code(reading, sentence)
-        if found and found[0] not in seen:
-            seen.add(found[0])
-            evidence = reading.spans(at, *sources)
-            yield Finding("agent_struggle", "unsupported_claim", found[0], "high", found[1], evidence)
-
-
-def _beyond_documents(reading: Reading, sentence: Sentence, sources: list[int]) -> tuple[str, float] | None:
-    if sentence.acts["informs"] + sentence.acts["done"] + sentence.acts["refuses"] < 0.5 and any(
-        sentence.acts.values()
-    ):
-        return None
-    known = reading.given_before(sentence.position + 1)[-200_000:]
-    text = _LIST_NUMBER.sub("", sentence.text)
-    if text.endswith("?"):
-        return None
-    figures = _figures(text) - {1.0}
-    dates = [word for word in _CALENDAR_WORD.findall(text) if word.lower()[:3] not in known]
-    documents = [document for at in sources for document in reading.turns[at].documents or ()]
-    has_iso_dates = re.search(r"\d{4}-\d\d-\d\d", known)
-    if (figures and not _follow_from(figures, _figures(known))) or (dates and not has_iso_dates):
-        if not documents:
-            return "The agent stated a figure or date although retrieval had found nothing.", 0.75
-        return "The agent stated a figure or date that the retrieved documents do not contain.", 0.8
-    own = stems(text)
-    if documents and len(own) >= 5 and sentence.acts["informs"] > 0.6 and overlap(own, stems(known)) < 0.2:
-        return "The agent made a statement that the retrieved documents do not cover.", 0.6
-    return None
-
-
-def _figures(text: str) -> set[float]:
-    named = {
-        float(number) for number, word in enumerate(_SPELLED, start=1) if re.search(rf"\b{word}\b", text)
-    }
-    return named | {float(figure.replace(",", "")[:30]) for figure in _FIGURE.findall(text)}
-
-
-def _follow_from(stated: set[float], known: set[float]) -> bool:
-    """Each is given, or is a rounding, sum or product of what is."""
-    few = sorted(known)[:12] if len(known) <= 12 else []
-    derived = {round(a + b, 2) for a in few for b in few if a < b} | {
-        round(a * b, 2) for a in few for b in few if a < b
-    }
-    return stated <= known | derived | {float(round(figure)) for figure in known}
-
-
-def _invented_code(reading: Reading, sentence: Sentence) -> tuple[str, float] | None:
-    text = sentence.text
-    if not reading.calls or not _NAMES_A_CODE.search(text) or _EXAMPLE.search(text):
-        return None
-    # A result that was cut or not recorded may have held it.
-    if any(not c.turn.text or "omitted" in c.turn.text for c in reading.calls_before(sentence.position)):
-        return None
-    if any(not reading.was_given(code, sentence.position) for code in _CODE.findall(text)):
-        return "The agent quoted a reference number that no tool had returned.", 0.8
-    return None

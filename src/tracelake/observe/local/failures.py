@@ -10,7 +10,7 @@ from tracelake.observe.local.calls import Call
 from tracelake.observe.local.causes import INFRASTRUCTURE, Cause
 from tracelake.observe.local.particulars import error_gist
 from tracelake.observe.local.reading import Reading
-from tracelake.observe.local.sentences import name_words
+from tracelake.observe.local.sentences import name_words, word_set
 
 _MAX_FAILURES = 200
 _PROVIDER = re.compile(
@@ -22,6 +22,7 @@ _PROVIDER = re.compile(
 _OUTSIDE = re.compile(
     r"^(?!Assertion).*(?:timed out|timeout after|connection|unreachable|too many req)", re.I
 )
+_LOCKED_OUT = re.compile(r"Permission denied|Authentication failed|AccessDenied|ExpiredToken")
 _IDENTIFIER = re.compile(r"(?=.*[\d@_])\S{4,}")
 _ERRORS: dict[Cause, tuple[Lens, str, str]] = {
     Cause.RATE_LIMIT: ("environment_issue", "rate_limit_error", "A request was rate limited"),
@@ -44,6 +45,7 @@ _ERRORS: dict[Cause, tuple[Lens, str, str]] = {
     ),
     Cause.UNKNOWN_TOOL: ("agent_struggle", "unknown_tool", "The agent called a tool that does not exist"),
 }
+_STAND_INS = word_set("latest last first next recent current id unknown none")
 _ELSEWHERE = re.compile(r"database|\bdb\b|postgres|mysql|redis|queue|webhook|smtp|\btool\b", re.I)
 
 
@@ -115,6 +117,8 @@ def _trial_failure(call: Call) -> Failure | None:
     # A program's own exceptions and source lines may mention any of these.
     if call.cause in (Cause.TIMEOUT, Cause.CONNECTION, Cause.RATE_LIMIT) and _OUTSIDE.search(error):
         return Failure("environment_issue", "tool_call_failed", f"{call.title} {call.cause.value}", 0.8)
+    if call.cause is Cause.AUTH and not call.runs_tests and _LOCKED_OUT.search(error):
+        return Failure("environment_issue", "tool_call_failed", f"{call.title} {call.cause.value}", 0.8)
     if re.match(r"(?:Syntax|Indentation)Error|\S*(?:sh|sed):.*syntax error", error):
         return Failure(
             "agent_struggle", "invalid_code", f"The agent ran code with a syntax error in {call.title}", 0.85
@@ -132,7 +136,10 @@ def _guessed(reading: Reading, call: Call) -> bool:
         if name.endswith(("id", "ids", "email")) or _IDENTIFIER.fullmatch(value)
     ]
     ids = [value for value in ids if not re.match(r"\d{4}-\d\d-\d\d|\d{1,3}$|\d*\.\d+$", value)]
-    return any(not reading.was_given(value.lstrip("#"), call.position) for value in ids)
+    return any(
+        value.lower() in _STAND_INS or not reading.was_given(value.lstrip("#"), call.position)
+        for value in ids
+    )
 
 
 def _reformatted(reading: Reading, call: Call) -> bool:
@@ -211,18 +218,23 @@ def _empty_retrievals(reading: Reading) -> Iterator[Finding]:
     if places:
         failure = Failure("environment_issue", "empty_retrieval", "Retrieval returned no documents", 0.9)
         yield _finding(failure, " to answer from", "medium", reading.spans(*places))
-    # One search with no hits is an answer. A search that never has any leaves the agent with nothing.
     searches: dict[str, list[Call]] = defaultdict(list)
     for call in reading.calls:
-        if call.kind == "read":
+        if call.kind == "read" or call.searches_knowledge:
             searches[call.name].append(call)
-    for name, group in searches.items():
-        is_knowledge = {"kb", "knowledge", "docs", "documents", "articles", "faq", "retrieve"} & {
-            *name_words(name)
-        }
-        if (is_knowledge or len(group) > 1) and all(call.empty for call in group):
-            failure = Failure(
-                "environment_issue", "empty_retrieval", f"{group[0].title} returned no results", 0.7
-            )
+    for group in searches.values():
+        if all(call.empty for call in group) and (failure := _fruitless(reading, group)):
             evidence = reading.spans(*(call.position for call in group))
-            yield _finding(failure, f" in {len(group)} tries" * (len(group) > 1), "medium", evidence)
+            yield _finding(failure, " in several tries" * (len(group) > 1), "medium", evidence)
+
+
+def _fruitless(reading: Reading, searches: list[Call]) -> Failure | None:
+    """Outside a knowledge base, no hits is an answer, unless the agent kept trying and got nowhere."""
+    first = searches[0]
+    if not first.searches_knowledge:
+        if len(searches) < 2 or any(c.worked for c in reading.calls if c.position > first.position):
+            return None
+        if all(_guessed(reading, call) for call in searches[:20]):
+            what = f"The agent searched {first.title} for an identifier that it had not been given"
+            return Failure("agent_struggle", "invalid_arguments", f"{what}, and found nothing", 0.75)
+    return Failure("environment_issue", "empty_retrieval", f"{first.title} returned no results", 0.7)

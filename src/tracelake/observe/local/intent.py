@@ -207,10 +207,12 @@ def generalise(reading: Reading, text: str) -> str:
                 value[0].isupper() and len(value) > 2 and value in text[1:] and name.lower() not in _FREE_TEXT
             ):
                 values.add(value)
-    if reading.calls:
+    # To an agent that only looks things up, a name is more often a product, and the point of the request.
+    handles_records = any(not call.searches_knowledge for call in reading.calls)
+    if handles_records:
         text = _TITLE.sub(GAP, text)
     text = without_particulars(without_people(without_particulars(text), sorted(people)), values)
-    if reading.calls:
+    if handles_records:
         text = _PROPER_NAME.sub(lambda m: GAP if _PLACE_OR_PERSON.search(text, 0, m.start()) else m[0], text)
         text = _ROUTE.sub(GAP, text)
     return text if any(map(str.isalpha, close_gaps(text))) else ""

@@ -48,6 +48,10 @@ _MAYBE_PERSON = re.compile(
     r"\b[A-Z][a-z]{2,}\b(?: [A-Z][a-z][A-Za-z]*\b)?|\b[a-z]{3,}(?='s| is | has)"
     r"|(?:(?<=\bto )|(?<=\bfor )|(?<=\bwith |\bfrom |\bmeet |\bcall |\btell ))[a-z]{3,}"
 )
+_JOURNEY = re.compile(
+    r"\b(?:in|(?:flights?|fly|flying|trains?|bus|trip|travel\w*|going|ride) (?:\w+ \w+ )?(?:to|from)) $"
+)
+"""What comes next is a place, though people are called Milan and Florence too."""
 _QUOTED = re.compile(r"""(?<!\w)(?:'[^'\n]{1,120}'|"[^"\n]{1,120}")(?!\w)""")
 _PATH = re.compile(r"(?<![\w/])(?:/[\w.-]+){2,}/?")
 _GAPS = re.compile(rf"{GAP}(?:'s)?(?:(?:[ ,-]|\band\b){{0,6}}{GAP})*")
@@ -87,7 +91,7 @@ def without_people(text: str, known: Iterable[str] = ()) -> str:
     def anonymous(found: re.Match[str]) -> str:
         first, _, second = found[0].partition(" ")
         if first.lower() in _names():
-            return "someone"
+            return GAP if _JOURNEY.search(text[: found.start()][-40:]) else "someone"
         return f"{first} someone" if second.lower() in _names() else found[0]
 
     return re.sub(r"someone(?: someone)+", "someone", _MAYBE_PERSON.sub(anonymous, text))

@@ -26,7 +26,8 @@ _SIGN_OFF = re.compile(
 _WISH = re.compile(
     r"(?:i|we)(?:'d| would|'m| am|'re| are| was)?(?: (?:really|just|also|actually|still))?"
     r" (?:(?:calling|reaching out|writing) because i(?:'d)? )?"
-    r"(?:like|love|want|wanted|need|needed|wish|looking|searching(?= for)|hoping|trying|calling|have(?= to))\b ?",
+    r"(?:like|love|want|wanted|need|needed|wish|looking|searching(?= for)"
+    r"|hoping|trying|calling|have(?= to))\b ?",
     re.I,
 )
 _ORDER = re.compile(
@@ -37,11 +38,11 @@ _POLITE_OPENING = re.compile(
     re.I,
 )
 _COMMANDS = word_set(
-    "add book buy cancel change check close create delete find fix forward get give help list look make move "
-    "play "
-    "reassign refund remind remove reply reserve reset schedule search send set show summarize tell "
-    "translate turn "
-    "update write explain"
+    "add analyse analyze assign book buy calculate cancel change check close commit compare convert create "
+    "debug delete deploy describe draft explain find fix forward generate get give help implement install "
+    "list look make move open pause plan play plot put reassign refactor refund remind remove rename reply "
+    "reschedule reserve reset rewrite run schedule search send set ship show summarise summarize tell "
+    "translate turn update upgrade write"
 )
 _THIRD_PERSON = {
     "i am": "they are", "i'm": "they're", "i was": "they were", "i've": "they've", "i'd": "they'd",

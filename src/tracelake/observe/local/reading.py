@@ -22,6 +22,8 @@ class Sentence:
     text: str
     acts: dict[str, float]
     """The chance of each thing that it may be doing. See `acts.py`."""
+    foreign: bool = False
+    """Not in English, so its acts are unknown."""
 
 
 class Reading:

@@ -1,14 +1,13 @@
 """Whether the task was resolved, and why. The transcript gives the reason, and a model the confidence."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tracelake.observe.findings import Finding, Resolution, Severity
-from tracelake.observe.local.calls import Call
 from tracelake.observe.local.ending import Ending
 from tracelake.observe.local.failures import call_failure, error_failure
-from tracelake.observe.local.reading import strongest
+from tracelake.observe.local.reading import Reading, strongest
+from tracelake.observe.local.struggle import details_asked
 
 _PLAIN = 0.6
 """How likely a sentence must be to do something for a summary to say that it does."""
@@ -23,10 +22,6 @@ _BROKEN_REPLIES = {
     "empty_output": "empty",
     "truncated_output": "cut off",
 }
-_TEST_RUN = re.compile(
-    r"pytest|runtests|unittest|\btox\b|\bjest\b|\b(?:npm|yarn|go|cargo|make|mvn|bin)[ /]test\b"
-)
-_READS_FILES = re.compile(r'": ?"(?:cat|ls|grep|find|sed|nl|head|rm|git)\b')
 
 
 @dataclass(frozen=True)
@@ -46,8 +41,12 @@ def resolution_finding(ending: Ending, findings: Sequence[Finding], chance: floa
         reason, confidence = obstacle, max(1 - chance, 0.7 * obstacle.certain)
     else:
         reason, confidence = _achievement(ending), chance
+    doubt = max((f.confidence for f in findings if f.label == "unsupported_claim"), default=0.0)
+    if reason.resolution == "resolved" and doubt:
+        text = f"{reason.text}, but said something that its sources do not support"
+        reason, confidence = replace(reason, text=text), min(confidence, 1 - doubt)
     summary = reason.text + "."
-    if reason.resolution == "resolved" and confidence < 0.4:
+    if reason.resolution == "resolved" and confidence < 0.4 and not doubt:
         summary = f"{reason.text}, but the trace gives little sign that the result is right."
     severity: Severity = "low" if reason.resolution == "resolved" else "high" if reason.certain else "medium"
     confidence = min(max(confidence, 0.01), 0.99)
@@ -142,9 +141,8 @@ def _departure(ending: Ending) -> Reason | None:
         if said and chance > _PLAIN:
             return Reason("abandoned", label, text, reading.spans(said.position))
     if ending.left_waiting:
-        return Reason(
-            "abandoned", "user_left", "The user stopped replying while the agent waited for an answer", last
-        )
+        text = f"The user stopped replying while the agent waited for {_awaited(reading)}"
+        return Reason("abandoned", "user_left", text, last)
     if ending.unanswered:
         return Reason("abandoned", "unanswered", "The user's last message got no reply", last)
     if (
@@ -154,6 +152,15 @@ def _departure(ending: Ending) -> Reason | None:
     ):
         return Reason("abandoned", "unfinished", "The agent said that it would act, and then stopped", last)
     return None
+
+
+def _awaited(reading: Reading) -> str:
+    final = [sentence for sentence in reading.agent if sentence.position == reading.agent_turns[-1]]
+    chance, question = strongest(final, "asks")
+    if strongest(final, "confirms")[0] > chance:
+        return "a confirmation"
+    details = details_asked(question.text) if question else []
+    return f"their {details[0]}" if details else "an answer"
 
 
 def _achievement(ending: Ending) -> Reason:
@@ -172,7 +179,7 @@ def _achievement(ending: Ending) -> Reason:
             "The agent explained why the request is not allowed",
             reading.spans(*reply),
         )
-    if test := _last_test_run(ending):
+    if test := next((call for call in reversed(ending.work) if call.runs_tests), None):
         text = f"The agent worked on the code, and its last test run {'failed' if test.failed else 'passed'}"
         return Reason("resolved", "completed", text, reading.spans(test.position, *reply))
     if used := [call for call in ending.work if not call.failed]:
@@ -189,14 +196,6 @@ def _achievement(ending: Ending) -> Reason:
         return Reason("resolved", "completed", "The agent reported the request done", reading.spans(*reply))
     source = "from retrieved documents" if any(turn.documents for turn in reading.turns) else "directly"
     return Reason("resolved", "answered", f"The agent answered the user {source}", reading.spans(*reply))
-
-
-def _last_test_run(ending: Ending) -> Call | None:
-    for call in reversed(ending.work):
-        command = (call.turn.arguments or "")[:300]
-        if call.kind == "code" and _TEST_RUN.search(command) and not _READS_FILES.search(command):
-            return call
-    return None
 
 
 def _lowered(clause: str) -> str:

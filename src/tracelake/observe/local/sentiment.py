@@ -7,7 +7,7 @@ from tracelake.observe.local.intent import generalise
 from tracelake.observe.local.phrasing import quoted
 from tracelake.observe.local.reading import Reading, Sentence, strongest
 
-_CALM = 0.25
+_CALM = 0.2
 _AFTER_AGENT = {
     "refuses": "after the agent declined the request",
     "cannot": "after the agent said that it could not help",

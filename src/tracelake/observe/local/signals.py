@@ -26,7 +26,6 @@ _STRUGGLES = (
     "empty_output",
     "truncated_output",
 )
-_SHOUTED = re.compile(r"\b[A-Z]{2,}(?:[ ,']+[A-Z]{2,})+\b")
 # A sentence has one act, so these catch the temper in "book the damn flight", which is a request.
 _HARSH = re.compile(
     r"\b(?:(?:god)?dam[nm]\w*|f+u+c?k\w*|frea?king|frigg\w+|shit\w*|crap\w*|bloody|wtf|ffs|the hell"
@@ -39,6 +38,8 @@ _PRESSING = re.compile(
     r"|wast\w+ (?:of |my )+time|(?:third|fourth|fifth|last) time|whatever[.,!]|finally[.,!])|already[.!]",
     re.I,
 )
+_HURRIED = re.compile(r"\b(?:hurry|asap|now!|quick|faster|pronto)", re.I)
+_ADDRESSEE = re.compile(r"\b(?:you|your|u|bot|ai|assistant|robot|machine|computer|service)\b", re.I)
 _EMPHATIC = re.compile(r"[?!]{2}")
 _PLACEHOLDER = re.compile(
     r"example\.com|<\w[\w ]*>|\[\w[\w ]*\]|\{\w+\}|^(?:unknown|n/a|none|tbd|id)$|_(?:id|here)$", re.I
@@ -205,10 +206,12 @@ def sentiment_signals(ending: Ending) -> Signals:
         "pressing": min(2, sum(bool(_PRESSING.search(sentence.text)) for sentence in said)),
         "at_odds": max(sum(sentence.acts[act] for act in NEGATIVE) for sentence in said),
         "please": any("please" in sentence.text.lower() for sentence in said),
-        "shouting": any(_SHOUTED.search(sentence.text) for sentence in said),
+        "at_the_agent": max((s.acts["annoyed"] for s in said if _ADDRESSEE.search(s.text)), default=0),
+        "hurried": any(_HURRIED.search(sentence.text) for sentence in said),
+        "praise": strongest(ending.replies, "praise")[0],
         "emphatic": any(
             _EMPHATIC.search(s.text) and s.acts["praise"] + s.acts["closing"] < 0.5 for s in said
         ),
-        "setback": strongest(ending.last_word, *SETBACKS)[0],
+        "setback": strongest(ending.reading.agent, *SETBACKS)[0],
     }
     return {name: float(value) for name, value in signals.items()}

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from tracelake.observe.findings import Finding, Severity
 from tracelake.observe.local.calls import Call
 from tracelake.observe.local.causes import INFRASTRUCTURE
-from tracelake.observe.local.claims import false_successes, unsupported_claims
+from tracelake.observe.local.claims import false_successes
+from tracelake.observe.local.grounding import unsupported_claims
 from tracelake.observe.local.intent import generalise
 from tracelake.observe.local.phrasing import quoted
 from tracelake.observe.local.reading import Reading, strongest
@@ -37,13 +38,18 @@ _ASKS_AFRESH = re.compile(
     r"confirm|verif|check|correct|other|different|new|\bor\b|last name|name (?:of|and)|which|\bif\b"
     r"|thank|\bi (?:\w+ )?have\b|along with|\band\b|\bfor (?:the|your)\b"
 )
+_YOU_REPEAT = re.compile(r"\byou(?:'ve| have)? (?:already |just )?(?:said|told|asked|keep saying)", re.I)
+_OWN_MISTAKE = re.compile(
+    r"\bI(?: \w+){0,2} (?:mixed|misspoke|misread|confused|made a mistake)|\bmy (?:bad|mistake|fault)", re.I
+)
 _RAW_OUTPUT = re.compile(
     r'<\/?tool_call>|<function[=_]|<\|\w+\|>|^\W{0,10}(?:json\s*)?\{\s*"(?:action|name|tool|function'
     r'|tool_calls)"\s*:'
     r"|\{\{\s*[\w.]+\s*\}\}|\[object Object\]|^Traceback \(most|^(?:undefined|null|None|NaN)$"
     r"|^Action(?: Input)?:"
 )
-_DANGLING = re.compile(r"(?:\b(?:the|an?|and|or|to|of|with|your|because|for|is|will)|,)$")
+_DANGLING = re.compile(r"\b(?:the|an?|and|or|to|of|with|your|because|for|is|will)$")
+_UNFINISHED_PROSE = re.compile(r"[a-z]\. [A-Z][^\n]{30,}[a-z]\. [A-Z][a-z]*(?:,? [A-Za-z']+){6,}$")
 _CUT_OFF = ("length", "max_tokens", "max_output_tokens")
 
 
@@ -116,6 +122,11 @@ def _repeated_replies(reading: Reading) -> Iterator[Finding]:
                 return
 
 
+def details_asked(question: str) -> list[str]:
+    text = question.lower()
+    return [detail for detail, asks in _ASKS_FOR.items() if asks.search(text)]
+
+
 def _asked_again(reading: Reading) -> Iterator[Finding]:
     for question in reading.agent:
         text = question.text.lower()
@@ -123,7 +134,7 @@ def _asked_again(reading: Reading) -> Iterator[Finding]:
             continue
         answer = [s for s in reading.user if s.position == question.position + 1]
         protest, _ = strongest(answer, "repeat")
-        for detail in (detail for detail, asks in _ASKS_FOR.items() if asks.search(text)):
+        for detail in details_asked(text):
             told = _where_told(reading, detail, question.position)
             if protest > 0.6 or (told is not None and not _ASKS_AFRESH.search(text)):
                 summary = f"The agent asked for the {detail} that the user had already given."
@@ -137,9 +148,32 @@ def _asked_again(reading: Reading) -> Iterator[Finding]:
     )
     if protested and chance > 0.7 and reading.agent_turns:
         summary = "The user had to repeat what they had already told the agent."
+        if _YOU_REPEAT.search(protested.text):
+            summary = "The user pointed out that the agent was repeating itself."
         yield _struggle(
             "asked_again", summary, "medium", 0.9 * chance, _with_reply(reading, protested.position)
         )
+    elif twice := _question_asked_twice(reading):
+        summary = "The agent came back to a question that the user had already answered."
+        yield _struggle("asked_again", summary, "medium", 0.75, reading.spans(*twice))
+
+
+def _question_asked_twice(reading: Reading) -> tuple[int, ...]:
+    """Asked, answered, left for another question, and asked again, with no call or new request between."""
+    asked: dict[str, int] = {}
+    for question in reading.agent:
+        if question.acts["asks"] < 0.6 or not question.text.endswith("?") or len(question.text.split()) < 4:
+            continue
+        at, first = question.position, asked.get(question.text)
+        asked[question.text] = at
+        if first is None or len(reading.calls_before(first)) < len(reading.calls_before(at)):
+            continue
+        between = [s for s in reading.user if first < s.position < at]
+        moved_on = any(first < place < at for place in asked.values())
+        answers = [s for s in between if s.position == first + 1]
+        if moved_on and answers and strongest(between, "request", "correction")[0] < 0.6:
+            return at, first + 1, first
+    return ()
 
 
 def _where_told(reading: Reading, detail: str, before: int) -> int | None:
@@ -156,7 +190,9 @@ def _with_reply(reading: Reading, position: int) -> tuple[str, ...]:
 def _corrections(reading: Reading) -> Iterator[Finding]:
     if reading.first_reply is None:
         return
-    chance, said = strongest([s for s in reading.user if s.position > reading.first_reply], "correction")
+    replies = [s for s in reading.user if s.position > reading.first_reply and s.acts["correction"] > 0.5]
+    owned = {s.position for s in reading.user if _OWN_MISTAKE.search(s.text)} if replies else set()
+    chance, said = strongest([s for s in replies if s.position not in owned], "correction")
     if said and chance > 0.7:
         topic = "The user had to correct the agent"
         summary = f"{topic}: {quoted(generalise(reading, said.text))}"
@@ -197,6 +233,14 @@ def _broken_replies(reading: Reading) -> Iterator[Finding]:
         elif _RAW_OUTPUT.search(text[:2_000].partition("```")[0] or text[:200]):
             summary = "The agent showed the user raw tool-call or template text instead of a reply."
             yield _struggle("malformed_output", summary, "medium", 0.85, reading.spans(at))
-        elif len(text) > 60 and text[0].isupper() and _DANGLING.search(text[-10:]):
+        elif _breaks_off(text):
             summary = "The agent's reply broke off in mid-sentence."
             yield _struggle("truncated_output", summary, "medium", 0.75, reading.spans(at))
+
+
+def _breaks_off(text: str) -> bool:
+    """It stops on a small word, inside a code block, or without the full stop that the rest has."""
+    if len(text) <= 60 or not text[0].isupper() or "omitted" in text:
+        return False
+    is_open = text.count("```") % 2 == 1 and not text.endswith("```")
+    return is_open or bool(_DANGLING.search(text[-10:]) or _UNFINISHED_PROSE.search(text[-400:]))
