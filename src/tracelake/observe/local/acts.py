@@ -6,7 +6,8 @@ table is unsure of also get a close reading from the sentence encoder, which is 
 
 from collections.abc import Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import chain, pairwise, repeat
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,9 +23,10 @@ NEGATIVE = ("annoyed", "letdown", "correction", "repeat", "persists", "give_up")
 SETBACKS = ("cannot", "not_found", "refuses", "handoff", "confused")
 CLOSE_READING_CHARACTERS = 140
 
-_CLOSE_USER_SENTENCES = 4
+_CLOSE_USER_SENTENCES = 3
 _CLOSE_AGENT_SENTENCES = 1
-_WORTH_A_LOOK = 0.05
+_WORTH_A_LOOK = 0.2
+_PLAIN = 0.8
 _CLOSE_SHARE = 0.6
 
 
@@ -61,16 +63,15 @@ class ActModel:
 
     def _is_foreign(self, tokens: list[str]) -> bool:
         tokens = [token for token in tokens if token[0].isalpha()]
-        known = sum(token in self._rows for token in tokens)
-        return known < 0.8 * len(tokens) and sum(token in FUNCTION_WORDS for token in tokens) < 0.1 * len(
-            tokens
-        )
+        known, small = (sum(map(table.__contains__, tokens)) for table in (self._rows, FUNCTION_WORDS))
+        return known < 0.8 * len(tokens) and small < 0.1 * len(tokens)
 
     def quick(self, texts: Sequence[str]) -> Scores:
         row_of = self._rows.get
-        rows = [[row_of(term, 0) for term in terms_of(text)] for text in texts]
-        lengths = np.array([len(own) for own in rows])
-        sums = np.add.reduceat(self._table[[row for own in rows for row in own]], lengths.cumsum() - lengths)
+        terms = list(map(terms_of, texts))
+        lengths = np.array(list(map(len, terms)))
+        rows = np.fromiter(map(row_of, chain.from_iterable(terms), repeat(0)), np.intp)
+        sums = np.add.reduceat(self._table.take(rows, axis=0), lengths.cumsum() - lengths)
         return softmax(sums / np.sqrt(lengths)[:, None] + self._weights["table_bias"])
 
     def close(self, vector: NDArray[np.float32]) -> Scores:
@@ -89,11 +90,9 @@ def read_acts(readings: Sequence[Reading]) -> None:
     for reading in readings:
         for model, sentences in ((user, reading.user), (agent, reading.agent)):
             model.read(sentences)
-        doubtful += [
-            (user, s) for s in _most_doubtful(reading.user, (*NEGATIVE, "praise"), _CLOSE_USER_SENTENCES)
-        ]
         ending = [s for s in reading.agent if s.position in reading.agent_turns[-2:]]
-        doubtful += [(agent, s) for s in _most_doubtful(ending, (*SETBACKS, "done"), _CLOSE_AGENT_SENTENCES)]
+        doubtful += [(user, s) for s in _most_doubtful(reading.user, NEGATIVE, _CLOSE_USER_SENTENCES)]
+        doubtful += [(agent, s) for s in _most_doubtful(ending, SETBACKS, _CLOSE_AGENT_SENTENCES)]
     texts = list(dict.fromkeys(clip(sentence.text, CLOSE_READING_CHARACTERS) for _, sentence in doubtful))
     vectors = dict(zip(texts, load_encoder().encode(texts), strict=True)) if texts else {}
     for model, sentence in doubtful:
@@ -104,5 +103,6 @@ def read_acts(readings: Sequence[Reading]) -> None:
 
 def _most_doubtful(sentences: list[Sentence], acts: tuple[str, ...], limit: int) -> list[Sentence]:
     """Those that may well do one of these things, and do not plainly do so."""
-    stakes = [(sum(s.acts[act] for act in acts), s) for s in sentences if max(s.acts.values()) < 0.95]
+    pick = itemgetter(*acts)
+    stakes = [(sum(pick(s.acts)), s) for s in sentences if max(s.acts.values()) < _PLAIN]
     return [s for stake, s in sorted(stakes, key=lambda pair: -pair[0])[:limit] if stake > _WORTH_A_LOOK]

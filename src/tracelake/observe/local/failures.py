@@ -223,9 +223,9 @@ def _empty_retrievals(reading: Reading) -> Iterator[Finding]:
         if call.kind == "read" or call.searches_knowledge:
             searches[call.name].append(call)
     for group in searches.values():
-        if all(call.empty for call in group) and (failure := _fruitless(reading, group)):
+        if all(call.empty for call in group) and (fruitless := _fruitless(reading, group)):
             evidence = reading.spans(*(call.position for call in group))
-            yield _finding(failure, " in several tries" * (len(group) > 1), "medium", evidence)
+            yield _finding(fruitless, " in several tries" * (len(group) > 1), "medium", evidence)
 
 
 def _fruitless(reading: Reading, searches: list[Call]) -> Failure | None:

@@ -31,7 +31,7 @@ _NO_FIGURE = re.compile(r"^\d+[.)] |\[\^?\d+\]|\b(?:step|option|source|document)
 _AFTERNOON = re.compile(r"\b(\d\d?)(?::\d\d)? ?[ap]\.?m\b", re.I)
 _CODE = re.compile(r"(?<![\w/=-])(?=[A-Z-]{0,12}\d)(?=[\d-]{0,12}[A-Z])[A-Z\d][A-Z\d-]{5,30}\b")
 _NAMES_A_CODE = re.compile(
-    r"\b(?:tracking|confirmation|reference|ticket|case|booking|reservation) (?:number|code|id)\b", re.I
+    r"(?:tracking|confirmation|reference|ticket|case|booking|reservation) (?:number|code|id)\b"
 )
 _EXAMPLE = re.compile(r"e\.g|example|such as|like|format|\?", re.I)
 _CALENDAR_WORD = re.compile(
@@ -115,7 +115,7 @@ def _contradicts(statement: str, source: str) -> bool:
 
 def _beyond_results(reading: Reading, message: list[Sentence], calls: list[Call]) -> Iterator[Doubt]:
     at = message[0].position
-    has_code = any(_NAMES_A_CODE.search(s.text) for s in message)
+    has_code = _NAMES_A_CODE.search(reading.turns[at].text[:4_000].lower())
     if not (
         has_code or (calls and calls[-1].kind == "read" and any(_FIGURE.search(s.text) for s in message))
     ):
@@ -125,7 +125,9 @@ def _beyond_results(reading: Reading, message: list[Sentence], calls: list[Call]
     if not earlier or any(not call.turn.text or "omitted" in call.turn.text for call in earlier):
         return
     for sentence in message:
-        quotes = has_code and _NAMES_A_CODE.search(sentence.text) and not _EXAMPLE.search(sentence.text)
+        quotes = (
+            has_code and _NAMES_A_CODE.search(sentence.text.lower()) and not _EXAMPLE.search(sentence.text)
+        )
         if quotes and any(not reading.was_given(code, at) for code in _CODE.findall(sentence.text)):
             yield "The agent quoted a reference number that no tool had returned.", 0.8
     if not calls or calls[-1].kind != "read" or strongest(message, *SETBACKS)[0] > 0.4:

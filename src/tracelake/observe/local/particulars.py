@@ -1,7 +1,7 @@
 """Takes out what is particular to one conversation, so that the same thing reads alike in all of them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 
 from tracelake.observe.local.sentences import clip
@@ -38,6 +38,7 @@ _MONEY = re.compile(
 _COUNT = re.compile(
     r"(?<![\w#.:/<>=-])(?<!\ba )(?<!\ban )\d{1,3}(?:\.\d+)?(?= [a-z]{2,20}[^su\W]s\b| people\b)"
 )
+_NEEDS_A_FIGURE = re.compile(r"\b(?:an?|the|my|than|under|over|below|above|least|most) $")
 _TOKEN = re.compile(r"#?[A-Za-z0-9_]+(?:[-./:,][A-Za-z0-9_]+)*%?")
 _TERM = re.compile(r"[23][A-Za-z]{1,2}|[A-Za-z]{1,5}\d|[a-z]{3,8}(?:8|16|32|64)|401k|[45][gGkK]|[iI]18n")
 """Words that hold a digit and are no id: 2FA, S3, float16."""
@@ -104,16 +105,18 @@ def without_particulars(text: str, values: Iterable[str] = ()) -> str:
     text = _WEEKDAY.sub(GAP, text)
     if _DIGIT.search(text):
         text = _ADDRESS.sub(GAP, _DATE.sub(GAP, text))
-        text = _MONEY.sub(
-            lambda found: GAP if re.search(r"\b(?:an?|the|my) $", text[: found.start()]) else "money", text
-        )
-        text = _COUNT.sub("several", text)
+        text = _COUNT.sub(_in_words("several"), _MONEY.sub(_in_words("money"), text))
     lowered = text.lower()
     for value in sorted({value for value in values if value.lower() in lowered}, key=lambda v: (-len(v), v)):
         text = re.sub(rf"""["']?(?<!\w){re.escape(value)}(?!\w)["']?""", GAP, text, flags=re.I)
     if _DIGIT.search(text):
         text = _TOKEN.sub(_gap_for_id, text)
     return _GAPS.sub(GAP, text)
+
+
+def _in_words(word: str) -> Callable[[re.Match[str]], str]:
+    """A word for a figure reads well in "send money", and not in "a money fee" or "less than several"."""
+    return lambda found: GAP if _NEEDS_A_FIGURE.search(found.string[: found.start()][-12:]) else word
 
 
 def _gap_for_id(token: re.Match[str]) -> str:

@@ -10,7 +10,7 @@ _FILLER = re.compile(
     r"|evening)"
     r"|yes|yeah|yep|ok|okay|well|um+|uh+|oh|so|actually|also|and|but|alright|great|sure|thanks|thank you"
     r"|sorry"
-    r"|one more thing|additionally|by the way)\b[\s,.!:;-]+(?=\w))+",
+    r"|one more thing|(?:now|look|listen|see)(?=,)|additionally|by the way)\b[\s,.!:;-]+(?=\w))+",
     re.I,
 )
 _INTRODUCTION = re.compile(
@@ -59,6 +59,7 @@ _POINTS_BACK = re.compile(
     r"\b(?:it|its|this|that|these|those|one|so|there|instead|(?<!help )(?<!find )them)\b"
 )
 _ABOUT_SELF = re.compile(r"(?:i|my|we|our)\b(?!\.)", re.I)
+_GAP_RUN = re.compile(rf"{GAP}(?: {GAP})*")
 _SPLICE = re.compile(r", (?=they\b)")
 _QUESTION = re.compile(r"(?:what|when|where|which|who|why|how|is|are|can|could|do|does|will|should)\b", re.I)
 
@@ -121,5 +122,5 @@ def _sentence(predicate: str) -> str:
 
 def quoted(text: str, limit: int = 100) -> str:
     """Ends a sentence. What was taken out is marked, so that nobody is misquoted."""
-    line = clip(text.replace('"', "'").replace(GAP, "[\u2026]"), limit)
+    line = clip(_GAP_RUN.sub("[\u2026]", text.replace('"', "'")), limit)
     return f'"{line}"' if line.endswith((".", "?", "!", "\u2026", "\u3002", "\uff1f")) else f'"{line}".'

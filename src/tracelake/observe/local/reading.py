@@ -4,6 +4,7 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from operator import itemgetter
 
 from tracelake.conversations.segment import Segment
 from tracelake.conversations.transcript import Turn
@@ -97,6 +98,7 @@ def _source_text(turn: Turn) -> str:
 
 def strongest(sentences: list[Sentence], *acts: str) -> tuple[float, Sentence | None]:
     """The sentence most likely to do one of these things, with that chance."""
-    chances = [sum(sentence.acts[act] for act in acts) for sentence in sentences]
+    pick, each = itemgetter(*acts), [sentence.acts for sentence in sentences]
+    chances: list[float] = list(map(pick, each) if len(acts) == 1 else map(sum, map(pick, each)))
     best = max(chances, default=0.0)
     return best, sentences[chances.index(best)] if sentences else None

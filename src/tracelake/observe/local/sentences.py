@@ -1,6 +1,7 @@
 """Messages as sentences, and sentences as words."""
 
 import re
+from functools import lru_cache
 
 _MESSAGE_ENDS = 700
 """Characters read at each end of a long message. People state their point first or last."""
@@ -70,8 +71,12 @@ def clip(text: str, limit: int) -> str:
 
 def stems(text: str) -> frozenset[str]:
     """The content words, cut short so that "cancelled" meets "cancellation"."""
-    content = (word for word in words(text) if len(word) > 2 and word not in FUNCTION_WORDS)
-    return frozenset(_ENDING.sub("", word)[:5] for word in content)
+    return frozenset(filter(None, map(_stem, words(text))))
+
+
+@lru_cache(maxsize=16_384)
+def _stem(word: str) -> str:
+    return _ENDING.sub("", word)[:5] if len(word) > 2 and word not in FUNCTION_WORDS else ""
 
 
 def overlap(part: frozenset[str], whole: frozenset[str]) -> float:

@@ -36,12 +36,13 @@ def sentiment_findings(ending: Ending, annoyance: float) -> list[Finding]:
         )
     elif ending.thanks and annoyance < _CALM:
         # Politeness, mostly, so it barely clears the bar.
-        occasion, detail = _occasion(ending)
-        topic = f"The user was appreciative {occasion}"
+        general, particular = _occasion(ending)
+        topic, summary = (
+            f"The user was appreciative {general}",
+            f"The user was appreciative {particular or general}.",
+        )
         findings.append(
-            _positive(
-                ending, "thanks", f"{topic}{detail}.", 0.6 - 0.1 * annoyance / _CALM, ending.thanks, topic
-            )
+            _positive(ending, "thanks", summary, 0.6 - 0.1 * annoyance / _CALM, ending.thanks, topic)
         )
     return findings
 
@@ -49,7 +50,7 @@ def sentiment_findings(ending: Ending, annoyance: float) -> list[Finding]:
 def _occasion(ending: Ending) -> tuple[str, str]:
     """What the thanks came after, in general and in particular."""
     if made := [call for call in ending.changes if call.worked]:
-        return "once the agent had made a change", f" with {made[-1].title}"
+        return "once their request had gone through", f"once {made[-1].title} had gone through"
     if ending.handoff is not None:
         return "on being passed on to a person", ""
     if strongest(ending.last_word, *SETBACKS)[0] > 0.6:
