@@ -10,7 +10,7 @@ import numpy as np
 
 from tracelake.models.encoder import Vectors, unit
 from tracelake.patterns.centres import NOWHERE, Labels, membership_matrix
-from tracelake.patterns.hierarchy import Space, best_level, without_duplicates
+from tracelake.patterns.hierarchy import Space, best_level, without_duplicates, without_rewordings
 from tracelake.patterns.neighbours import communities, in_context, nearest_neighbours, shared_neighbour_graph
 
 _MIN_TEXTS_FOR_GRAPH = 40
@@ -44,7 +44,7 @@ def cluster(space: Space, method: str, say: Callable[[str], None]) -> Labels:
     level = best_level(space, small, _DETAIL_BONUS)
     # Where most of many groups survive, they are the themes, and what merged were merely close neighbours.
     is_crowded = level.max() >= max(_MANY_GROUPS, 0.75 * small.max())
-    return without_duplicates(space, small) if is_crowded else level
+    return without_duplicates(space, small) if is_crowded else without_rewordings(space, level)
 
 
 def nearest_group(space: Space, labels: Labels) -> Labels:

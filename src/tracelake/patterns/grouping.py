@@ -13,10 +13,11 @@ from tracelake.run import Run
 
 SAMPLE_TEXTS = 12_000
 _SAMPLE_PER_PATTERN = 10
-_MIN_FIT = 0.25
 _MIN_MEAN_FIT = 0.45
 _RARE_SIMILARITY = 0.65
 _RARE_GAIN = 0.25
+_POOR_SCORE = 0.55
+"""Above it, a tight few are one wording of their pattern and no theme of their own."""
 _RARE_CANDIDATES = 3_000
 _REWORDED_SIMILARITY = 0.88
 
@@ -57,7 +58,7 @@ class Grouping:
 def group_topics(
     run: Run, topics: pl.DataFrame, store: VectorStore, corrected: NDArray[np.bool_], rules: Rules
 ) -> Grouping:
-    """`topics` has each text's `template`, its `weight`, and the numbers of its earlier patterns.
+    """`topics` has each text's `template`, `weight` and `arrival`, and the numbers of its earlier patterns.
 
     `current` is the one it is in. `settled` is the same, unless a tick put it there since the last run.
     """
@@ -129,7 +130,7 @@ def _group_by_meaning(
     vectors, settled = store.read(sample["text_key"]), sample["settled"].to_numpy()
     space = build_space(vectors, sample["topic"].to_list())
     fresh = cluster(space, run.settings.patterns.method, run.say)
-    labels = reconcile(space, fresh, settled, corrected, afresh=rules.afresh)
+    labels = reconcile(space, fresh, settled, sample["arrival"].to_numpy(), corrected, afresh=rules.afresh)
     labels = _without_misfits(vectors, labels, settled, sample["weight"].to_numpy(), rules)
     grouping.add(sample["position"].to_numpy(), vectors, renumbered(labels))
     left_out = sample.filter(labels == NOWHERE).with_columns(current=pl.lit(NOWHERE, pl.Int64))
@@ -187,7 +188,7 @@ def _add_rare_groups(
 
     is_out = pl.Series(grouping.labels == NOWHERE)
     scored = topics.with_columns(score=pl.Series(grouping.scores), is_out=is_out)
-    is_poor = (pl.col("score") < 1 - _RARE_GAIN) & (pl.col("score").rank("ordinal") <= pl.len() // 5)
+    is_poor = (pl.col("score") < _POOR_SCORE) & (pl.col("score").rank("ordinal") <= pl.len() // 5)
     is_poor &= similarity == _RARE_SIMILARITY
     poor = (
         scored.filter(pl.col("is_out") | is_poor)

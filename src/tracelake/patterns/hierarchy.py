@@ -16,8 +16,12 @@ ONE_WORDING = 0.75
 """Texts closer than this differ in a word or two. Such tightness is no sign of a theme of its own."""
 SAME_MEANING = 0.9
 DUPLICATE = 0.95
+_NEAR_COPY = 0.8
 _UNRELATED = 0.3
 _LONE_WIDTH = 0.25
+_FEW_GROUPS = 7
+_KIN_AFFINITY = 0.48
+_KIN_AFFINITY_OF_WORDING = 0.28
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,34 @@ def best_level(space: Space, labels: Labels, detail_bonus: float = 0) -> Labels:
         _levels(space, labels, SAME_MEANING),
         key=lambda level: _silhouette(space.contextual, level) + detail_bonus * np.sqrt(level.max() + 1),
     )
+
+
+def without_rewordings(space: Space, labels: Labels) -> Labels:
+    """Joins groups that are much closer than the scope's other themes, as "parcel" and "package" are.
+
+    The silhouette barely tells such levels apart. Among many themes, close neighbours are to be expected.
+    """
+    relations = Relations(space, labels)
+    wordings = np.array(
+        [_count_wordings(space.vectors[labels == label]) for label in range(labels.max() + 1)]
+    )
+    for count in range(len(wordings), 2, -1):
+        is_wording = wordings <= np.minimum(3, 0.39 * relations.sizes)
+        needed = np.where(is_wording[:, None] | is_wording, _KIN_AFFINITY_OF_WORDING, _KIN_AFFINITY)
+        excess = relations.affinity() - needed - 0.3 * np.log(max(count / _FEW_GROUPS, 1))
+        if excess.max() < 0:
+            break
+        kept, gone = divmod(int(excess.argmax()), len(excess))
+        relations.merge(kept, gone)
+        wordings[kept] += wordings[gone]
+        labels = np.where(labels == gone, kept, labels)
+    return renumbered(labels)
+
+
+def _count_wordings(vectors: Vectors) -> float:
+    """Near copies count as one between them. A few hundred texts are enough to tell."""
+    copies = (vectors[:500] @ vectors[:500].T > _NEAR_COPY).sum(axis=1)
+    return float((1 / np.maximum(copies, 1)).sum())
 
 
 def without_duplicates(space: Space, labels: Labels) -> Labels:

@@ -180,7 +180,7 @@ def _attempt(run: Run, tasks: list[_Task], namer: Namer, report: ReclusterReport
     lake = run.lake.current(OBSERVATIONS, PATTERN_ASSIGNMENTS, PATTERNS)
     observations = read_topics(_among(lake.scan(OBSERVATIONS, tasks[0].window), scopes))
     held = assignments_of(lake, observations).select(
-        "observation_id", "matched_pattern_id", "method", "run_id"
+        "observation_id", "matched_pattern_id", "method", "run_id", "assigned_at"
     )
     observations = observations.join(held, on="observation_id", how="left")
     patterns = _among(lake.scan(PATTERNS), scopes).collect()

@@ -133,9 +133,14 @@ def _topics(observations: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
             pl.first("topic", "template"),
             pl.min("position").alias("current"),
             pl.min("settled"),
+            pl.min("assigned_at", "observed_at"),
             weight=pl.col("conversation_key").n_unique(),
         )
-        .with_columns(pl.col("current", "settled").fill_null(NOWHERE))
+        .with_columns(
+            pl.col("current", "settled").fill_null(NOWHERE),
+            arrival=pl.struct("assigned_at", "observed_at").rank("min"),
+        )
+        .drop("assigned_at", "observed_at")
         .sort("text_key")
     )
 
