@@ -1,4 +1,4 @@
-"""The embedding model that the settings name: ONNX, PyTorch, or behind an OpenAI-compatible endpoint."""
+"""The embedding model that the settings name: on this machine, or behind an OpenAI-compatible endpoint."""
 
 import os
 import time
@@ -10,10 +10,9 @@ from typing import Protocol
 import numpy as np
 
 from tracelake.errors import TracelakeError
-from tracelake.models.encoder import MAX_CHARACTERS, MissingModelFile, Vectors, load_encoder, unit
+from tracelake.models.encoder import MAX_CHARACTERS, UnsupportedModel, Vectors, load_encoder, unit
 from tracelake.observe.masking import mask
 from tracelake.settings import Settings
-from tracelake.settings.patterns import DEFAULT_EMBEDDING_MODEL
 
 _TEXTS_PER_REQUEST = 96
 _RETRY_SECONDS = (0.5, 2, 8, 20)
@@ -34,12 +33,10 @@ def open_embedder(settings: Settings) -> Embedder:
 def _local_embedder(model: str) -> Embedder:
     try:
         return load_encoder(model)
-    except MissingModelFile as error:
-        if model == DEFAULT_EMBEDDING_MODEL:
-            raise
+    except UnsupportedModel as error:
         if find_spec("sentence_transformers") is None:
             raise TracelakeError(
-                f"{error} If the model has only PyTorch weights, install tracelake[torch]."
+                f"{error} Install sentence-transformers to run it."
             ) from error
         return _TorchModel(model)
 
@@ -97,7 +94,8 @@ def _read_vectors(content: bytes, expected: int) -> Vectors:
 
     try:
         by_index = {item["index"]: item["embedding"] for item in msgspec.json.decode(content)["data"]}
-        return unit(np.array([by_index[index] for index in range(expected)], np.float32))
+        vectors = np.array([by_index[index] for index in range(expected)], np.float32)
+        return unit(np.asarray_chkfinite(vectors))
     except (ValueError, KeyError, TypeError) as error:
         raise TracelakeError(
             "The endpoint in patterns.embedding_url did not answer with one embedding for each text."

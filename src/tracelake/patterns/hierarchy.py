@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from tracelake.models.encoder import Vectors
 from tracelake.patterns.centres import Labels, membership_matrix, renumbered
 from tracelake.patterns.neighbours import Graph
+from tracelake.patterns.words import Bags
 
 Matrix = NDArray[np.float64]
 
@@ -18,8 +19,12 @@ SAME_MEANING = 0.9
 DUPLICATE = 0.95
 _NEAR_COPY = 0.8
 _UNRELATED = 0.3
+_WORDINGS_PER_TEXT = 0.39
 _LONE_WIDTH = 0.25
 _FEW_GROUPS = 7
+_ONE_THEME = 0.6
+_KIN_MEANING_OF_HEADING = 0.55
+_KIN_MEANING_OF_WORDING = 0.7
 _KIN_AFFINITY = 0.48
 _KIN_AFFINITY_OF_WORDING = 0.28
 
@@ -32,6 +37,11 @@ class Space:
     contextual: Vectors
     neighbours: NDArray[np.int64]
     graph: Graph
+    headings: Labels
+    likely_headings: Labels
+    """The same, with those inferred for texts that have none."""
+    own_words: Bags
+    """Those of the texts without their headings."""
 
 
 class Relations:
@@ -88,18 +98,35 @@ def without_rewordings(space: Space, labels: Labels) -> Labels:
     The silhouette barely tells such levels apart. Among many themes, close neighbours are to be expected.
     """
     relations = Relations(space, labels)
+    meaning = relations.meaning()
+    if meaning[np.isfinite(meaning)].min(initial=1) >= _ONE_THEME:
+        return np.zeros_like(labels)  # A silhouette cannot choose a single group.
     wordings = np.array(
         [_count_wordings(space.vectors[labels == label]) for label in range(labels.max() + 1)]
     )
     for count in range(len(wordings), 2, -1):
-        is_wording = wordings <= np.minimum(3, 0.39 * relations.sizes)
+        is_wording = wordings <= np.minimum(3, _WORDINGS_PER_TEXT * relations.sizes)
         needed = np.where(is_wording[:, None] | is_wording, _KIN_AFFINITY_OF_WORDING, _KIN_AFFINITY)
-        excess = relations.affinity() - needed - 0.3 * np.log(max(count / _FEW_GROUPS, 1))
+        reworded = np.where(is_wording[:, None] & is_wording, relations.meaning() - _KIN_MEANING_OF_WORDING, -1)
+        excess = np.maximum(relations.affinity() - needed, reworded) - 0.3 * np.log(max(count / _FEW_GROUPS, 1))
         if excess.max() < 0:
             break
         kept, gone = divmod(int(excess.argmax()), len(excess))
         relations.merge(kept, gone)
         wordings[kept] += wordings[gone]
+        labels = np.where(labels == gone, kept, labels)
+    return renumbered(labels)
+
+
+def joined_by_heading(space: Space, labels: Labels) -> Labels:
+    """Joins related groups that one tool served, such as the returns of tents and those of boots."""
+    relations = Relations(space, labels)
+    counts = (membership_matrix(labels) @ membership_matrix(space.likely_headings).T).toarray()
+    usual = (counts > relations.sizes[:, None] / 2).astype(np.float32)
+    is_same = usual @ usual.T > 0
+    while (meaning := np.where(is_same, relations.meaning(), 0)).max() >= _KIN_MEANING_OF_HEADING:
+        kept, gone = divmod(int(meaning.argmax()), len(meaning))
+        relations.merge(kept, gone)
         labels = np.where(labels == gone, kept, labels)
     return renumbered(labels)
 

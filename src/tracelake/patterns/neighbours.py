@@ -1,8 +1,6 @@
 """The graph of texts that are close in meaning, and its communities."""
 
-import re
-from collections import Counter, deque
-from collections.abc import Sequence
+from collections import deque
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,45 +8,28 @@ from scipy import sparse
 
 from tracelake.models.encoder import Vectors, unit
 from tracelake.patterns.centres import Labels, membership_matrix, renumbered
-from tracelake.patterns.phrases import HEADING
+from tracelake.patterns.words import Bags
 
 Graph = sparse.csr_array
 
-_WORD = re.compile(r"[^\W\d_]+")
-_STEM_LETTERS = 5
 _MIN_TEXTS_PER_WORD = 3
-_MAX_HEADINGS = 200
 _ROWS_PER_BLOCK = 1_000
 
 
-def in_context(vectors: Vectors, texts: Sequence[str]) -> Vectors:
+def in_context(vectors: Vectors, bags: Bags, headings: Labels) -> Vectors:
     """Vectors that stress what sets a text apart in this scope.
 
     What all texts share is removed. Each word then pulls its text towards the mean of the texts that
     use it. That mean is long for "refund", and next to nothing for "please" or a city.
     """
     centred = unit(vectors - vectors.mean(axis=0))
-    stems: dict[str, int] = {}
-    uses = [
-        (row, stems.setdefault(stem, len(stems)))
-        for row, text in enumerate(texts)
-        for stem in dict.fromkeys(word[:_STEM_LETTERS] for word in _WORD.findall(text.lower()))
-    ]
-    rows, columns = np.array(uses, np.int64).reshape(-1, 2).T
-    counts = np.bincount(columns, minlength=len(stems))
+    counts = bags.sum(axis=0)
     common = np.flatnonzero(counts >= _MIN_TEXTS_PER_WORD)
-    bags = Graph((np.ones(len(rows), np.float32), (rows, columns)), (len(texts), len(stems)))[:, common]
-    meanings = (bags.T @ centred) / (counts[common, None] + _MIN_TEXTS_PER_WORD).astype(np.float32)
+    bags = bags[:, common]
+    meanings = (bags.T @ centred) / (counts[common, None] + _MIN_TEXTS_PER_WORD)
     contextual = unit(centred + unit(bags @ meanings))
-    return unit(np.hstack([contextual, _headings(texts)]))
-
-
-def _headings(texts: Sequence[str]) -> Vectors:
-    """A column for each common heading. What the agent did says more than the product that was named."""
-    found = [match[0] if (match := HEADING.match(text)) else "" for text in texts]
-    counts = Counter(filter(None, found)).most_common(_MAX_HEADINGS)
-    common = [heading for heading, count in counts if count >= _MIN_TEXTS_PER_WORD]
-    return np.equal.outer(np.array(found, str), np.array(common, str)).astype(np.float32)
+    # What the agent did says more than the product that was named, so the heading is half of the vector.
+    return unit(np.hstack([contextual, membership_matrix(headings).T.toarray()]))
 
 
 def nearest_neighbours(vectors: Vectors, count: int) -> NDArray[np.int64]:
