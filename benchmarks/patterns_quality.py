@@ -43,7 +43,14 @@ def main() -> None:
             tracelake("run", folder)
             own = score(patterns_found(Lake(folder / "lake")), labels)
             ours.append(own.accuracy)
-            row = [name, own.conversations, own.intents, f"{own.accuracy:.3f}", f"{own.nmi:.3f}", own.patterns]
+            row = [
+                name,
+                own.conversations,
+                own.intents,
+                f"{own.accuracy:.3f}",
+                f"{own.nmi:.3f}",
+                own.patterns,
+            ]
             row.append(f"{own.unassigned / own.conversations:.1%}")
             answers = peer_answers(arguments.peer, traces, Path(arguments.answers or scratch, f"{name}.json"))
             if answers:

@@ -17,7 +17,7 @@ from tracelake.settings.patterns import DEFAULT_EMBEDDING_MODEL
 
 
 class _Handler(BaseHTTPRequestHandler):
-    """The real model, projected to 256 dimensions: another space with much the same meaning."""
+    """The real model, projected to 256 dimensions and shifted so that all texts are close, as in E5."""
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -25,6 +25,7 @@ class _Handler(BaseHTTPRequestHandler):
         status, content = self.server.faults.pop(0) if self.server.faults else (200, None)
         if content is None:
             vectors = load_encoder().encode(body["input"]) @ np.random.default_rng(0).normal(size=(384, 256))
+            vectors += 1.5
             content = {"data": [{"index": i, "embedding": v} for i, v in enumerate(vectors.tolist())][::-1]}
         self.send_response(status)
         self.end_headers()
@@ -61,7 +62,21 @@ def test_another_model_keeps_ids_names_and_corrections(themes, endpoint):
     assert themes.names() == names and [themes.pattern_of(theme) for theme in SIX_THEMES] == ids
     assert {(p["model"], len(p["centroid"])) for p in themes.patterns().values()} == {("projected", 256)}
     sent = [text for *_, body in endpoint.requests for text in body["input"]]
+    sent = [text for text in sent if text not in embedders.UNRELATED_TEXTS]
     assert len(sent) == len(set(sent)) == 183
+
+
+def test_a_model_that_puts_all_texts_close_still_tells_themes_apart(world, endpoint):
+    world.settings["patterns"] = endpoint.settings
+    world.add_themes(SIX_THEMES)
+    world.night()
+    assert len({world.pattern_of(theme) for theme in SIX_THEMES}) == 6
+
+
+def test_safetensors_give_the_vectors_of_the_same_models_onnx_export():
+    texts = ["My card was declined", "Réinitialiser le mot de passe", "", "late parcel " * 50]
+    same = load_encoder("sentence-transformers/all-MiniLM-L6-v2").encode(texts) * load_encoder().encode(texts)
+    assert same.sum(axis=1) == pytest.approx(1, abs=1e-4)
 
 
 def test_an_endpoint_gets_the_key_and_masked_text_and_is_retried(world, endpoint):
@@ -69,7 +84,7 @@ def test_an_endpoint_gets_the_key_and_masked_text_and_is_retried(world, endpoint
     world.settings["patterns"] = endpoint.settings
     world.add("mail", ["Write to ada@example.com"] * 12)
     assert world.night().created == 1
-    path, key, body = endpoint.requests[2]
+    path, key, body = endpoint.requests[-1]
     assert (path, key, body["model"]) == ("/v1/embeddings", "Bearer dummy", "projected")
     assert "ada@" not in body["input"][0]
 
@@ -98,7 +113,7 @@ def test_a_model_in_a_folder(world, tmp_path):
     for name in ("onnx/model.onnx", "tokenizer.json"):
         (folder / name.removeprefix("onnx/")).symlink_to(hf_hub_download(DEFAULT_EMBEDDING_MODEL, name))
     world.settings["patterns"] = {"embedding_model": str(folder)}
-    world.add_themes(["refund", "music"], stop=10)
+    world.add_themes(["refund", "music"])
     assert world.night().created == 2
     assert set(world.table("embeddings")["model"]) == {str(folder)}
 

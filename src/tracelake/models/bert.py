@@ -29,7 +29,8 @@ class Bert:
     def states(self, ids: NDArray[np.int64]) -> States:
         """The last layer's state for each token of some texts of one length."""
         words, positions, kinds = (
-            self._weights[f"embeddings.{part}_embeddings.weight"] for part in ("word", "position", "token_type")
+            self._weights[f"embeddings.{part}_embeddings.weight"]
+            for part in ("word", "position", "token_type")
         )
         tokens = (words[ids] + positions[: ids.shape[1]] + kinds[0]).astype(np.float32)
         states = self._normalise(tokens.reshape(ids.size, -1), "embeddings")
@@ -39,7 +40,9 @@ class Bert:
             states += self._linear(attended, f"{layer}.attention.output.dense")
             states = self._normalise(states, f"{layer}.attention.output")
             hidden = _gelu(self._linear(states, f"{layer}.intermediate.dense"))
-            states = self._normalise(states + self._linear(hidden, f"{layer}.output.dense"), f"{layer}.output")
+            states = self._normalise(
+                states + self._linear(hidden, f"{layer}.output.dense"), f"{layer}.output"
+            )
         return states.reshape(*ids.shape, -1)
 
     def _attend(self, states: States, texts: int, name: str) -> States:
@@ -58,7 +61,9 @@ class Bert:
 
     def _normalise(self, states: States, name: str) -> States:
         centred = states - states.mean(axis=1, keepdims=True)
-        centred /= np.sqrt((centred**2).mean(axis=1, keepdims=True) + self._config.get("layer_norm_eps", 1e-12))
+        centred /= np.sqrt(
+            (centred**2).mean(axis=1, keepdims=True) + self._config.get("layer_norm_eps", 1e-12)
+        )
         scale, shift = (self._weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
         return np.asarray(centred * scale + shift)
 

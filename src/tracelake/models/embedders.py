@@ -13,9 +13,37 @@ from tracelake.errors import TracelakeError
 from tracelake.models.encoder import MAX_CHARACTERS, UnsupportedModel, Vectors, load_encoder, unit
 from tracelake.observe.masking import mask
 from tracelake.settings import Settings
+from tracelake.settings.patterns import DEFAULT_EMBEDDING_MODEL
 
 _TEXTS_PER_REQUEST = 96
 _RETRY_SECONDS = (0.5, 2, 8, 20)
+_MAX_BASELINE = 0.2
+UNRELATED_TEXTS = (
+    "Where did you park the tractor?",
+    "My violin needs new strings.",
+    "The compiler reported a syntax error.",
+    "How long should lentils simmer?",
+    "Renew my fishing licence",
+    "The user was delighted with the painting.",
+    "Is Saturn visible tonight?",
+    "I twisted my ankle on the stairs.",
+    "Translate this poem into Greek.",
+    "Why is the mortgage rate so high?",
+    "The agent forgot to attach the spreadsheet.",
+    "Who won the chess tournament?",
+    "Our puppy keeps chewing the sofa.",
+    "Dim the lamp in the hallway",
+    "The ferry was delayed by fog.",
+    "Can I appeal against the court's decision?",
+    "The roses have mildew again.",
+    "Summarise the causes of the French Revolution.",
+    "I need a babysitter on Friday.",
+    "The boiler is leaking.",
+    "What size of wedding dress fits me?",
+    "Permission was denied on the database.",
+    "Tell me a joke about accountants",
+    "We are hiring two welders.",
+)
 
 
 class Embedder(Protocol):
@@ -25,20 +53,34 @@ class Embedder(Protocol):
 
 def open_embedder(settings: Settings) -> Embedder:
     if settings.patterns.embedding_url:
-        return _Endpoint(settings)
-    return _local_embedder(settings.patterns.embedding_model)
+        return Calibrated(_Endpoint(settings))
+    model = settings.patterns.embedding_model
+    return load_encoder() if model == DEFAULT_EMBEDDING_MODEL else _local_embedder(model)
 
 
 @cache
 def _local_embedder(model: str) -> Embedder:
     try:
-        return load_encoder(model)
+        return Calibrated(load_encoder(model))
     except UnsupportedModel as error:
         if find_spec("sentence_transformers") is None:
-            raise TracelakeError(
-                f"{error} Install sentence-transformers to run it."
-            ) from error
-        return _TorchModel(model)
+            raise TracelakeError(f"{error} Install sentence-transformers to run it.") from error
+        return Calibrated(_TorchModel(model))
+
+
+class Calibrated:
+    """Puts unrelated texts near a similarity of 0, as the default model does and clustering expects.
+
+    Some models, such as E5, put them at 0.75.
+    """
+
+    def __init__(self, embedder: Embedder) -> None:
+        self._embedder = embedder
+        common = embedder.encode(UNRELATED_TEXTS).mean(axis=0)
+        self._offset = common if common @ common > _MAX_BASELINE else np.zeros_like(common)
+
+    def encode(self, texts: Sequence[str]) -> Vectors:
+        return unit(self._embedder.encode(texts) - self._offset)
 
 
 class _TorchModel:

@@ -49,7 +49,9 @@ class _Onnx:
 
     def states(self, ids: NDArray[np.int64]) -> Vectors:
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        return np.asarray(self._session.run(None, {i.name: inputs[i.name] for i in self._session.get_inputs()})[0])
+        return np.asarray(
+            self._session.run(None, {i.name: inputs[i.name] for i in self._session.get_inputs()})[0]
+        )
 
 
 def _load_network(model: str) -> _Onnx | Bert:

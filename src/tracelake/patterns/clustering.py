@@ -11,10 +11,16 @@ import numpy as np
 from tracelake.models.encoder import Vectors, unit
 from tracelake.patterns.centres import NOWHERE, Labels, membership_matrix
 from tracelake.patterns.headings import number_headings, parted_by_heading, with_inferred
-from tracelake.patterns.hierarchy import Space, best_level, joined_by_heading, without_duplicates, without_rewordings
+from tracelake.patterns.hierarchy import (
+    Space,
+    best_level,
+    joined_by_heading,
+    without_duplicates,
+    without_rewordings,
+)
 from tracelake.patterns.neighbours import communities, in_context, nearest_neighbours, shared_neighbour_graph
 from tracelake.patterns.phrases import HEADING
-from tracelake.patterns.words import bags_of_stems
+from tracelake.patterns.words import bags_of_stems, number_frames
 
 _MIN_TEXTS_FOR_GRAPH = 40
 _MIN_TEXTS_FOR_UMAP = 100
@@ -26,12 +32,16 @@ _MANY_GROUPS = 40
 
 
 def build_space(vectors: Vectors, texts: Sequence[str]) -> Space:
+    frames = number_frames(texts)
+    vectors = unit(membership_matrix(frames) @ vectors)[frames]
     headings, own_words = number_headings(texts), bags_of_stems([HEADING.sub("", text) for text in texts])
     likely = with_inferred(headings, vectors, own_words)
     contextual = in_context(vectors, bags_of_stems(texts), likely)
     count = min(int(np.clip(len(texts) ** 0.5 / 2, 4, _MAX_NEIGHBOURS)), len(texts) - 1)
     neighbours = nearest_neighbours(contextual, count)
-    return Space(vectors, contextual, neighbours, shared_neighbour_graph(neighbours), headings, likely, own_words)
+    return Space(
+        vectors, contextual, neighbours, shared_neighbour_graph(neighbours), headings, likely, own_words
+    )
 
 
 def cluster(space: Space, method: str, say: Callable[[str], None]) -> Labels:
@@ -50,7 +60,9 @@ def cluster(space: Space, method: str, say: Callable[[str], None]) -> Labels:
     # Where most of many groups survive, they are the themes, and what merged were merely close neighbours.
     is_crowded = level.max() >= max(_MANY_GROUPS, 0.75 * small.max())
     labels = without_duplicates(space, small) if is_crowded else without_rewordings(space, level)
-    return joined_by_heading(space, parted_by_heading(labels, space.headings, space.contextual, space.own_words))
+    return joined_by_heading(
+        space, parted_by_heading(labels, space.headings, space.contextual, space.own_words)
+    )
 
 
 def nearest_group(space: Space, labels: Labels) -> Labels:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracelake.models.encoder import unit
+from tracelake.patterns.bursts import with_bursts
 from tracelake.patterns.centres import NOWHERE, Labels, membership_matrix
 from tracelake.patterns.clustering import nearest_group
 from tracelake.patterns.hierarchy import DUPLICATE, Relations, Space
@@ -48,6 +49,7 @@ def reconcile(
     labels = nearest_group(space, np.where(known, settled, np.where(proposed < count, proposed, NOWHERE)))
     is_recent = ~known | (arrival > np.quantile(arrival, 1 - _RECENT_SHARE))
     labels = _add_emerging(space, labels, proposed, is_recent, settled, count)
+    labels = with_bursts(space, labels, arrival, ~known, count, max(count, proposed.max() + 1))
     crowding = Relations(space, fresh).affinity().max(axis=1)
     labels = _split(space, labels, proposed, settled, count, crowding)
     heirs = {
@@ -95,6 +97,8 @@ def _split(
     distinct_below = np.median(np.maximum(crowding, 0)) if len(crowding) > 1 else 0
     for group in sorted(np.setdiff1d(proposed[proposed >= count], labels), key=closeness.__getitem__):
         members = proposed == group
+        if (labels[members] >= count).mean() > _MIN_OVERLAP:
+            continue  # It has just been found as a burst.
         is_distinct = closeness[group] < distinct_below
         if not (is_distinct or len(np.unique(labels)) < len(crowding)):
             continue

@@ -54,6 +54,11 @@ class Grouping:
             )
             self.centres += centres
 
+    def join_nearest(self, positions: Labels, vectors: Vectors) -> None:
+        if len(positions):
+            scores = vectors @ self.centres.centroids.T
+            self.labels[positions], self.scores[positions] = scores.argmax(axis=1), scores.max(axis=1)
+
 
 def group_topics(
     run: Run, topics: pl.DataFrame, store: VectorStore, corrected: NDArray[np.bool_], rules: Rules
@@ -212,6 +217,9 @@ def _add_rare_groups(
     gain = np.bincount(labels, _fit(vectors, labels) - poor["score"].to_numpy()) / sizes
     homeless = np.bincount(labels, (poor["weight"] * poor["is_out"]).to_numpy())
     is_group = (homeless >= rules.min_weight) | ((sizes >= rules.min_weight) & (gain >= _RARE_GAIN))
-    grouping.add(
-        poor["position"].to_numpy(), vectors, renumbered(np.where(is_group[labels], labels, NOWHERE))
-    )
+    positions = poor["position"].to_numpy()
+    if similarity == _RARE_SIMILARITY:
+        is_wording = is_group & (np.bincount(labels, poor["score"].to_numpy()) / sizes >= _POOR_SCORE)
+        grouping.join_nearest(positions[is_wording[labels]], vectors[is_wording[labels]])
+        is_group &= ~is_wording
+    grouping.add(positions, vectors, renumbered(np.where(is_group[labels], labels, NOWHERE)))

@@ -15,6 +15,8 @@ _MAX_HEADINGS = 200
 _MIN_TEXTS = 3
 _MIN_ODDS = 3
 _MIN_SIMILARITY = 0.4
+_TWIN = 0.7
+_ROWS_PER_BLOCK = 1_000
 _MIN_TEXTS_TO_PART = 10
 _MIN_SHARE_TO_PART = 0.1
 _MIN_AGREEMENT_TO_PART = 0.7
@@ -29,7 +31,10 @@ def number_headings(texts: Sequence[str]) -> Labels:
 
 
 def with_inferred(headings: Labels, vectors: Vectors, bags: Bags) -> Labels:
-    """The same request has no heading when the tool was never reached. Words and meaning must both agree."""
+    """The same request has no heading when the tool was never reached.
+
+    A text takes that of a close twin, or else one on which its words and its meaning agree.
+    """
     bare = np.flatnonzero(headings == NOWHERE)
     if len(bare) in (0, len(headings)):
         return headings
@@ -44,6 +49,11 @@ def with_inferred(headings: Labels, vectors: Vectors, bags: Bags) -> Labels:
     inferred = headings.copy()
     is_clear = (ranked[:, -1] > _MIN_ODDS * ranked[:, -2]) & (similarity >= _MIN_SIMILARITY)
     inferred[bare[is_clear]] = best[is_clear]
+    headed = np.flatnonzero(headings != NOWHERE)
+    for rows in np.array_split(bare, len(bare) // _ROWS_PER_BLOCK + 1):
+        scores = vectors[rows] @ vectors[headed].T
+        has_twin = scores.max(axis=1) >= _TWIN
+        inferred[rows[has_twin]] = headings[headed[scores.argmax(axis=1)[has_twin]]]
     return inferred
 
 

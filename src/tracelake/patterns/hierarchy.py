@@ -107,8 +107,12 @@ def without_rewordings(space: Space, labels: Labels) -> Labels:
     for count in range(len(wordings), 2, -1):
         is_wording = wordings <= np.minimum(3, _WORDINGS_PER_TEXT * relations.sizes)
         needed = np.where(is_wording[:, None] | is_wording, _KIN_AFFINITY_OF_WORDING, _KIN_AFFINITY)
-        reworded = np.where(is_wording[:, None] & is_wording, relations.meaning() - _KIN_MEANING_OF_WORDING, -1)
-        excess = np.maximum(relations.affinity() - needed, reworded) - 0.3 * np.log(max(count / _FEW_GROUPS, 1))
+        reworded = np.where(
+            (wordings[:, None] <= 3) | (wordings <= 3), relations.meaning() - _KIN_MEANING_OF_WORDING, -1
+        )
+        excess = np.maximum(relations.affinity() - needed, reworded) - 0.3 * np.log(
+            max(count / _FEW_GROUPS, 1)
+        )
         if excess.max() < 0:
             break
         kept, gone = divmod(int(excess.argmax()), len(excess))
