@@ -78,7 +78,7 @@ def _dense_regions(space: Space, say: Callable[[str], None]) -> Labels:
     if "umap" not in sys.modules and not any(cache.glob("umap*")):
         say("Compiling UMAP, which takes about a minute. Later runs on this machine reuse the result.")
     from hdbscan import HDBSCAN
-    from umap import UMAP
+    from umap.umap_ import UMAP
 
     vectors, neighbours = space.contextual, space.neighbours
     distances = np.column_stack([1 - (vectors * vectors[column]).sum(axis=1) for column in neighbours.T])

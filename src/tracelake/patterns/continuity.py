@@ -5,6 +5,7 @@ Two clusterings of nearly the same texts disagree on a fifth of them, mostly by 
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import bdtrc
 
 from tracelake.models.encoder import unit
 from tracelake.patterns.bursts import with_bursts
@@ -17,10 +18,11 @@ _MIN_SETTLED_SHARE = 0.4
 _MIN_OVERLAP = 0.25
 _BUDGET = 0.038
 """The share of settled texts that one run may move, unless it has found a theme that is new or far apart."""
-_MIN_MEANING_TO_MERGE = 0.85
-_MERGE_BUDGET = 0.015
+_MIN_MEANING_TO_MERGE = 0.8
+_MERGE_BUDGET = 0.019
 _MIN_GAIN = 0.02
 _RECENT_SHARE = 0.25
+_CHANCE = 1e-3
 _FAR_APART = 0.15
 _MIN_SEED = 10
 
@@ -82,7 +84,8 @@ def _add_emerging(
     """Admits clusters of recent texts. Their first few were filed under the nearest pattern."""
     for group in np.unique(proposed[proposed >= count]):
         members = proposed == group
-        if (~is_recent[members]).mean() < 0.5 * (~is_recent).mean():
+        chance = bdtrc(is_recent[members].sum() - 1, members.sum(), is_recent.mean())
+        if (~is_recent[members]).mean() < 0.5 * (~is_recent).mean() and chance < _CHANCE:
             if _guts_another(members, labels, settled):
                 members &= is_recent
             labels = np.where(members, group, labels)
@@ -100,7 +103,7 @@ def _split(
         if (labels[members] >= count).mean() > _MIN_OVERLAP:
             continue  # It has just been found as a burst.
         is_distinct = closeness[group] < distinct_below
-        if not (is_distinct or len(np.unique(labels)) < len(crowding)):
+        if not (is_distinct or len(np.unique(labels)) < 0.95 * len(crowding)):
             continue
         allowance = int(_allowance(labels, settled))
         leaving = np.flatnonzero(members & (settled != NOWHERE))
@@ -120,9 +123,10 @@ def _merge(space: Space, labels: Labels, settled: Labels, heirs: dict[int, int],
     """Joins the few closest of the patterns that the clustering put together."""
     meaning = Relations(space, labels).meaning()
     groups = len(np.unique(labels))
-    needed = _MIN_MEANING_TO_MERGE if surplus > 0.1 * groups + 1 else DUPLICATE
+    budget = int(_MERGE_BUDGET * groups)
+    needed = _MIN_MEANING_TO_MERGE if budget and surplus > 0.04 * groups else DUPLICATE
     pairs = [pair for pair in heirs.items() if max(pair) < len(meaning) and meaning[pair] >= needed]
-    for pair in sorted(pairs, key=lambda pair: -meaning[pair])[: max(1, int(_MERGE_BUDGET * groups))]:
+    for pair in sorted(pairs, key=lambda pair: -meaning[pair])[: max(1, budget)]:
         after = np.where(labels == pair[0], pair[1], labels)
         if meaning[pair] >= DUPLICATE or _allowance(after, settled) >= 0:
             labels = after

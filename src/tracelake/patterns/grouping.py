@@ -17,6 +17,7 @@ _MIN_MEAN_FIT = 0.45
 _RARE_SIMILARITY = 0.65
 _RARE_GAIN = 0.25
 _POOR_SCORE = 0.55
+_WORDING_SCORE = 0.48
 """Above it, a tight few are one wording of their pattern and no theme of their own."""
 _RARE_CANDIDATES = 3_000
 _REWORDED_SIMILARITY = 0.88
@@ -219,7 +220,7 @@ def _add_rare_groups(
     is_group = (homeless >= rules.min_weight) | ((sizes >= rules.min_weight) & (gain >= _RARE_GAIN))
     positions = poor["position"].to_numpy()
     if similarity == _RARE_SIMILARITY:
-        is_wording = is_group & (np.bincount(labels, poor["score"].to_numpy()) / sizes >= _POOR_SCORE)
+        is_wording = is_group & (np.bincount(labels, poor["score"].to_numpy()) / sizes >= _WORDING_SCORE)
         grouping.join_nearest(positions[is_wording[labels]], vectors[is_wording[labels]])
         is_group &= ~is_wording
     grouping.add(positions, vectors, renumbered(np.where(is_group[labels], labels, NOWHERE)))

@@ -77,7 +77,7 @@ class Relations:
         sizes = np.maximum(self.sizes, 1)
         within = np.where(sizes > 1, (products.diagonal() - sizes) / np.maximum(sizes * (sizes - 1), 1), 1)
         lengths = sizes * np.sqrt(np.clip(within, 0.1, ONE_WORDING))
-        return products / np.outer(lengths, lengths)
+        return np.asarray(products / np.outer(lengths, lengths))
 
     def _between_distinct(self, values: Matrix) -> Matrix:
         is_pair = np.outer(self.sizes, self.sizes) * (1 - np.eye(len(values))) > 0

@@ -1,6 +1,7 @@
 """The graph of texts that are close in meaning, and its communities."""
 
 from collections import deque
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from tracelake.models.encoder import Vectors, unit
 from tracelake.patterns.centres import Labels, membership_matrix, renumbered
 from tracelake.patterns.words import Bags
 
-Graph = sparse.csr_array
+Graph: TypeAlias = sparse.csr_array
 
 _MIN_TEXTS_PER_WORD = 3
 _ROWS_PER_BLOCK = 1_000

@@ -64,7 +64,7 @@ def language_note(run: Run, observations: pl.DataFrame) -> str | None:
     if share < _FOREIGN_SHARE:
         return None
     return (
-        f"About {share:.0%} of the requests in {requests['project'][0]} do not look English, the only language "
-        "of the embedding model, so they group by language more than by meaning. "
+        f"About {share:.0%} of the requests in {requests['project'][0]} do not look English, "
+        "the only language of the embedding model, so they group by language more than by meaning. "
         f'Set patterns.embedding_model = "{MULTILINGUAL_MODEL}".'
     )

@@ -3,13 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from typing import TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from tracelake.patterns.centres import Labels, renumbered
 
-Bags = csr_array
+Bags: TypeAlias = csr_array
 """A row for each text, with a 1 for each of its stems."""
 
 _WORD = re.compile(r"[^\W\d_]+")
