@@ -46,14 +46,16 @@ def assert_whole(pipeline, clean):
     assert set(assigned["pattern_id"]) <= set(pipeline.table("patterns")["pattern_id"])
 
 
-def test_a_kill_around_every_commit_of_every_stage(tmp_path, clean):
+# In parts, so that test processes can share the work.
+@pytest.mark.parametrize("part", range(4))
+def test_a_kill_around_every_commit_of_every_stage(tmp_path, clean, part):
     pipeline = Pipeline(tmp_path)
     pipeline.drop(EARLY)
     pipeline.do(*EVERY_STAGE)
     published = Lake(pipeline.lake).published().count(TABLES["spans"])
     shutil.copytree(pipeline.lake, tmp_path / "before")
     pipeline.drop(LATE)
-    for step in count():
+    for step in count(part, 4):
         process = victim.start(pipeline, die_at=step)
         process.join()
         if process.exitcode == 0:
