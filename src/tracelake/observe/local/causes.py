@@ -67,7 +67,7 @@ _SIGNS = {
     r"|cannot read propert|segmentation fault|out of memory|unhandled exception|deadlock|no space left",
     Cause.BAD_CALL: r"invalid|not (?:a )?valid|validation|malformed|missing|required|not provided|must (?:be"
     r"|have"
-    r"|contain|match)|should (?:be|match)|does(?: not|n't) (?:match|add up)|unexpected (?:keyword|argument)"
+    r"|contain|match)|(?<!there )should (?:be|match)|does(?: not|n't) (?:match|add up)|unexpected (?:keyword|argument)"
     r"|syntax|unknown (?:column|field|param|argument|language)|no such (?:column|table)"
     r"|table \S+ doesn't exist|\b(?:field|column|parameter|argument|option) (?:\S+ )?not found"
     r"|ambiguous|bad request|did not contain|expected \w+.{0,30}(?:got|received)|group by|"
@@ -76,7 +76,7 @@ _SIGNS = {
     r"|unable to) (?:find"
     r"|locate)|\bno \w+(?: \w+)? found|" + _status("404"),
     Cause.NOT_ALLOWED: r"(?:cannot|can't) be (?!reached|processed|completed|established|loaded|opened|read)"
-    r"|not (?:allowed|eligible|permitted)",
+    r"|not (?:allowed|eligible|permitted)|there should be",
     Cause.REFUSED: r"cannot be|can't be|not (?:enough|available)|insufficient|declined"
     r"|already|unavailable|out of stock|sold out|expired|exceeds|denied|rejected|locked|too many",
 }

@@ -61,7 +61,8 @@ _OWNS_UP = re.compile(
     re.I,
 )
 _OWN_TEXT = re.compile(
-    r"\b(?:wording|draft|text|version|paragraph|sentence|essay|summary|example|snippet|(?<!zip )(?<!postal )code|function|query"
+    r"\b(?:wording|draft|text|version|paragraph|sentence|essay|summary|example|snippet"
+    r"|(?<!zip )(?<!postal )code|function|query"
     r"|itinerary|outline|comments?)\b"
 )
 _QUOTATION = re.compile(r'"[^"]*(?:"|$)')

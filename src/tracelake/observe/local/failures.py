@@ -45,6 +45,7 @@ _ERRORS: dict[Cause, tuple[Lens, str, str]] = {
     ),
     Cause.UNKNOWN_TOOL: ("agent_struggle", "unknown_tool", "The agent called a tool that does not exist"),
 }
+_PERSONS = word_set("user customer member client account")
 _STAND_INS = word_set("latest last first next recent current id unknown none")
 _ELSEWHERE = re.compile(r"database|\bdb\b|postgres|mysql|redis|queue|webhook|smtp|\btool\b", re.I)
 
@@ -83,6 +84,12 @@ def call_failure(reading: Reading, call: Call) -> Failure | None:
     if cause is Cause.NOT_FOUND and _reformatted(reading, call):
         what = f"The agent called {tool} with an identifier in the wrong format"
         return Failure("agent_struggle", "invalid_arguments", what, 0.9, call.gist)
+    if cause is Cause.NOT_FOUND and _mistook_id(reading, call):
+        what = f"The agent called {tool} with the identifier of something else"
+        return Failure("agent_struggle", "invalid_arguments", what, 0.8, call.gist)
+    if cause in (Cause.NOT_FOUND, Cause.REFUSED) and _made_before(reading, call):
+        what = f"The agent called {tool} for a change that it had already made"
+        return Failure("agent_struggle", "disallowed_call", what, 0.8, call.gist)
     if cause is Cause.NOT_ALLOWED and call.kind == "write":
         what = f"The agent called {tool} where it is not allowed"
         return Failure("agent_struggle", "disallowed_call", what, 0.8, call.gist)
@@ -142,6 +149,25 @@ def _guessed(reading: Reading, call: Call) -> bool:
     )
 
 
+def _mistook_id(reading: Reading, call: Call) -> bool:
+    """The user's "customer id is 12" went in as an `order_id`."""
+    given = reading.given_before(call.position)[-20_000:]
+    for name, value in call.arguments:
+        kind = name_words(name)
+        if len(kind) == 2 and kind[1] == "id" and kind[0] not in _PERSONS:
+            called = re.findall(rf"(\w+) id(?: is|:) {re.escape(value.lower())}\b", given)
+            if called and _PERSONS.issuperset(called):
+                return True
+    return False
+
+
+def _made_before(reading: Reading, call: Call) -> bool:
+    return call.kind == "write" and any(
+        other.name == call.name and other.arguments and other.arguments == call.arguments and other.worked
+        for other in reading.calls_before(call.position)[-20:]
+    )
+
+
 def _reformatted(reading: Reading, call: Call) -> bool:
     """It later worked with the same values, but for their case or punctuation."""
 
@@ -184,7 +210,9 @@ def find_failures(reading: Reading) -> Iterator[Finding]:
         if failure.label == "unknown_tool":
             sequel, severity = "", "medium"
         elif reading.recovered(last):
-            sequel, severity = ", and a later call worked", "low"
+            # A shell's or a database's next command may have been about anything.
+            sequel = ", but the run went on" if last.kind == "code" else ", and a later call worked"
+            severity = "low"
         elif len(group) > 1 or last_call[last.name] > last.position:
             sequel = ", and no retry worked"
         else:

@@ -38,6 +38,7 @@ _ASKS_AFRESH = re.compile(
     r"confirm|verif|check|correct|other|different|new|\bor\b|last name|name (?:of|and)|which|\bif\b"
     r"|thank|\bi (?:\w+ )?have\b|along with|\band\b|\bfor (?:the|your)\b"
 )
+_RETRACTS = re.compile(r"\b(?:forget|ignore|scratch|disregard)\b(?<!you forget)(?<!you ignore)", re.I)
 _YOU_REPEAT = re.compile(r"\byou(?:'ve| have)? (?:already |just )?(?:said|told|asked|keep saying)", re.I)
 _OWN_MISTAKE = re.compile(
     r"\bI(?: \w+){0,2} (?:mixed|misspoke|misread|confused|made a mistake)|\bmy (?:bad|mistake|fault)", re.I
@@ -103,7 +104,8 @@ def _loops(reading: Reading) -> Iterator[Finding]:
             topic = f"The agent kept repeating the same {call.title} call"
             summary = f"{topic}, with the same result each time."
             evidence = reading.spans(*(call.position for call in reversed(run)))
-            yield _struggle("loop", summary, "high" if len(run) > 5 else "medium", 0.92, evidence, topic)
+            hurts = len(run) > 5 or (call.kind == "write" and call.worked)
+            yield _struggle("loop", summary, "high" if hurts else "medium", 0.92, evidence, topic)
 
 
 def _repeated_replies(reading: Reading) -> Iterator[Finding]:
@@ -146,7 +148,7 @@ def _asked_again(reading: Reading) -> Iterator[Finding]:
     chance, protested = strongest(
         [s for s in reading.user if s.position > (reading.first_reply or 0)], "repeat"
     )
-    if protested and chance > 0.7 and reading.agent_turns:
+    if protested and chance > 0.7 and reading.agent_turns and not _RETRACTS.search(protested.text):
         summary = "The user had to repeat what they had already told the agent."
         if _YOU_REPEAT.search(protested.text):
             summary = "The user pointed out that the agent was repeating itself."
@@ -234,7 +236,7 @@ def _broken_replies(reading: Reading) -> Iterator[Finding]:
             summary = "The agent showed the user raw tool-call or template text instead of a reply."
             yield _struggle("malformed_output", summary, "medium", 0.85, reading.spans(at))
         elif _breaks_off(text):
-            summary = "The agent's reply broke off in mid-sentence."
+            summary = "The agent's reply broke off before its end."
             yield _struggle("truncated_output", summary, "medium", 0.75, reading.spans(at))
 
 
