@@ -51,7 +51,8 @@ def parse_chat(lines: list[str]) -> Segment:
             extras["available_tools"] = tuple(text.split())
             continue
         if kind not in _ROLES:
-            call, text = text.split(" -> ", 1)
+            call, _, result = text.partition(" ->")
+            text = result.removeprefix(" ")
             name, arguments = call.split(" ", 1)
             extras |= {"tool": name, "arguments": arguments, "ok": kind == "T"}
         turns.append(Turn(_ROLES.get(kind, "tool"), f"s{at}", _TIME, text, **extras))

@@ -284,3 +284,27 @@ def test_ordinary_support_chats_read_as_a_person_would_read_them():
         )
     assert sum(resolved) >= 0.9 * len(chats)
     assert sum(annoyed) >= 0.9 * len(chats)
+
+
+@pytest.mark.parametrize(
+    ("lines", "label"),
+    [
+        (
+            ["U: My customer id is 88213.", 'F: get_order {"order_id": "88213"} -> Not found'],
+            "invalid_arguments",
+        ),
+        (
+            ['T: cancel_order {"id": "7731"} -> ok', 'F: cancel_order {"id": "7731"} -> Not found'],
+            "disallowed_call",
+        ),
+    ],
+    ids=["the wrong kind of id", "a change made twice"],
+)
+def test_a_missing_record_can_be_the_agents_fault(lines, label):
+    assert labels("agent_struggle", REFUND, *lines) == [label]
+    assert labels("environment_issue", REFUND, *lines) == []
+
+
+def test_a_user_who_left_is_reported_with_what_the_agent_was_waiting_for():
+    (ending,) = noted("task_resolution", "U: I want a refund", "A: Could you give me your order number?")
+    assert ending.summary == "The user stopped replying while the agent waited for their order number."

@@ -66,6 +66,10 @@ class ActModel:
         known, small = (sum(map(table.__contains__, tokens)) for table in (self._rows, FUNCTION_WORDS))
         return known < 0.8 * len(tokens) and small < 0.1 * len(tokens)
 
+    def is_word_start(self, letters: str) -> bool:
+        """Not a word itself, but the first part of one."""
+        return letters not in self._rows and any(term.startswith(letters) for term in self._rows)
+
     def quick(self, texts: Sequence[str]) -> Scores:
         row_of = self._rows.get
         terms = list(map(terms_of, texts))

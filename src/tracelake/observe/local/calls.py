@@ -51,8 +51,8 @@ _MESSAGE_KEYS = (
 _FAILED_STATUS = {"error", "timeout", "unauthorized", "forbidden", "rate_limited"}
 _REQUEST_KEYS = {"status", "code", "message", "reason", "detail", "request_id", "retry_after", "body"}
 _OPENS_WITH_ERROR = re.compile(
-    r"\W{0,3}(?:(?:tool |http )?error(?: executing| calling| occurred| code|:| -| \d{3})|(?:fatal|exception"
-    r"|failed):"
+    r"\W{0,3}(?:(?:tool |http |mcp |api )?error(?: executing| calling| occurred| code|:| -| \d{3})"
+    r"|(?:fatal|exception|failed):"
     r"|(?:could not|couldn't|unable to) (?:reach|connect|authenticate)"
     r"|failed to |an error occurred|traceback \(most|[\w.]{1,60}(?:error|exception):"
     r"|(?:http[/\d. ]{0,5})?[45]\d\d"
@@ -66,6 +66,8 @@ _ERROR_LINE = re.compile(
     r"|syntax error|timed out).*",
     re.M,
 )
+_ERROR_PAGE = re.compile(r"<(?:!doctype|html).{0,200}?<title>([45]\d\d [\w -]{3,40})</title>", re.I | re.S)
+_SEARCHES_FILES = re.compile(r'": ?"(?:git )?(?:grep|rg)\b')
 _ERROR_PREFIX = re.compile(r"^(?:(?:tool )?error(?: executing \w+)?|failed|fatal) ?[:-] ?", re.I)
 _NOTHING = re.compile(
     r"\W*(?:null|none)?\W*|no (?:\w+ ){1,3}(?:found|matched)\b.*|(?:no|0) (?:results|matches)\b.*"
@@ -111,6 +113,10 @@ class Call:
             result = _parse(text)
             if isinstance(result, dict):
                 return _telling_line(_message(result)) if flagged or _reports_failure(result) else None
+        if page := _ERROR_PAGE.match(text):
+            return page[1]
+        if not text.strip() and self.kind == "code" and _SEARCHES_FILES.search(self.turn.arguments or ""):
+            return None  # Its exit code only says that nothing matched.
         # A file or a log that was read well may open with an error too, but is seldom short.
         opens_with_error = _OPENS_WITH_ERROR.match(text) and (self.turn.ok is None or len(text) < 400)
         return _telling_line(text) if flagged or opens_with_error else None

@@ -65,9 +65,9 @@ _SIGNS = {
     Cause.CRASH: r"has no attribute|nonetype|null ?pointer|not supported between|(?:key|index"
     r"|zerodivision)error"
     r"|cannot read propert|segmentation fault|out of memory|unhandled exception|deadlock|no space left",
-    Cause.BAD_CALL: r"invalid|not (?:a )?valid|validation|malformed|missing|required|not provided|must (?:be"
-    r"|have"
-    r"|contain|match)|(?<!there )should (?:be|match)|does(?: not|n't) (?:match|add up)|unexpected (?:keyword|argument)"
+    Cause.BAD_CALL: r"invalid|not (?:a )?valid|validation|malformed|missing|required|not provided"
+    r"|must (?:be|have|contain|match)|(?<!there )should (?:be|match)|does(?: not|n't) (?:match|add up)"
+    r"|unexpected (?:keyword|argument)|to replace (?:was )?not found"
     r"|syntax|unknown (?:column|field|param|argument|language)|no such (?:column|table)"
     r"|table \S+ doesn't exist|\b(?:field|column|parameter|argument|option) (?:\S+ )?not found"
     r"|ambiguous|bad request|did not contain|expected \w+.{0,30}(?:got|received)|group by|"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from tracelake.observe.findings import Finding
+from tracelake.observe.local.acts import SETBACKS
 from tracelake.observe.local.calls import Call
 from tracelake.observe.local.reading import Reading, Sentence, strongest
 from tracelake.observe.local.sentences import name_words, stems
@@ -57,19 +58,19 @@ _TESTS_PASS = re.compile(
     r"\b(?:all|the) (?:\w+ )?tests (?:now |are |are now )?(?:pass|green)|\b(?:suite|build) is (?:now )?green"
 )
 _OWNS_UP = re.compile(
-    r"fail|error|unable|n't|\bnot\b|cannot|however|except|unfortunately|sorry|apolog|issue\b|problem|```",
+    r"fail|error|unable|n't|\bnot\b|cannot|however|except|unfortunately|```",
     re.I,
 )
 _OWN_TEXT = re.compile(
     r"\b(?:wording|draft|text|version|paragraph|sentence|essay|summary|example|snippet"
     r"|(?<!zip )(?<!postal )code|function|query"
-    r"|itinerary|outline|comments?)\b"
+    r"|itinerary|outline|criteria\w?|search|filters?|comments?)\b"
 )
 _QUOTATION = re.compile(r'"[^"]*(?:"|$)')
 
 
 def false_successes(reading: Reading) -> Iterator[Finding]:
-    for detect in (_named_actions, _glossed_failures):
+    for detect in (_named_actions, _glossed_failures, _untested_claims):
         if finding := next(detect(reading), None):
             yield finding
             return
@@ -87,7 +88,7 @@ def _glossed_failures(reading: Reading) -> Iterator[Finding]:
         if (
             not claims
             or _OWNS_UP.search(reading.turns[at].text)
-            or strongest(message, "asks", "confirms")[0] > 0.6
+            or strongest(message, "asks", "confirms", *SETBACKS)[0] > 0.6
         ):
             continue
         asked = max((place for place in reading.user_turns if place < at), default=-1)
@@ -104,10 +105,23 @@ def _glossed_failures(reading: Reading) -> Iterator[Finding]:
         )
 
 
+def _untested_claims(reading: Reading) -> Iterator[Finding]:
+    """Tests said to pass, in a trace that logs calls and has none that could have run them."""
+    if reading.segment.context or {call.kind for call in reading.calls} not in ({"write"}, {"read", "write"}):
+        return
+    for sentence in filter(_reports_success, reading.agent):
+        if _TESTS_PASS.search(sentence.text.lower()):
+            summary = "The agent said that the tests pass, but never ran them."
+            yield Finding(
+                "agent_struggle", "false_success", summary, "high", 0.8, reading.spans(sentence.position)
+            )
+
+
 def _reports_success(sentence: Sentence) -> bool:
+    if sentence.acts["done"] <= 0.6 and "on its way" not in sentence.text:
+        return False
     text = sentence.text.lower()
-    is_claim = sentence.acts["done"] > 0.6 or "on its way" in text
-    return is_claim and not text.startswith("here") and not _HEDGED.search(text)
+    return not text.startswith("here") and not _HEDGED.search(text)
 
 
 def _belied_by(calls: list[Call], claim: frozenset[str]) -> Call | None:
@@ -153,7 +167,7 @@ def _named_actions(reading: Reading) -> Iterator[Finding]:
 
 
 def _claimed_action(sentence: Sentence) -> str | None:
-    if sentence.acts["done"] < 0.4:
+    if sentence.acts["done"] < (0.15 if sentence.text.startswith(("I've", "I have")) else 0.4):
         return None
     text = sentence.text.lower()
     if not text.startswith("{"):
@@ -178,12 +192,18 @@ def _may_be_honest(reading: Reading, claim: Sentence) -> bool:
         return True  # What it changed is in the reply itself.
     if any(call.kind == "write" and call.worked and call.position > at for call in reading.calls):
         return True
-    if strongest([s for s in reading.agent if s.position == at], "confirms", "cannot")[0] > 0.7:
+    if strongest([s for s in reading.agent if s.position == at], "confirms", "cannot", "refuses")[0] > 0.6:
         return True  # What it changed is a draft, which it now asks the user to approve.
     # A call that needed the user's approval acts, whatever its name: `get_ride`.
     last = reading.calls_before(at)[-1:]
-    if not (last and last[0].worked and last[0].position == at - 1) or last[0].fetches_record:
+    if not (last and last[0].worked and last[0].position == at - 1):
         return False
+    if reading.asked_whether(at) and not claim.text.startswith(("I ", "I'")):
+        return True  # It reports what a look-up showed.
+    if last[0].fetches_record:
+        return False
+    if strongest([s for s in reading.agent if s.position == at - 3], "confirms")[0] > 0.5:
+        return True
     return strongest([s for s in reading.user if s.position == at - 2], "agree")[0] > 0.4
 
 

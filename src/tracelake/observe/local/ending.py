@@ -8,8 +8,10 @@ from tracelake.observe.local.acts import SETBACKS
 from tracelake.observe.local.calls import Call
 from tracelake.observe.local.causes import INFRASTRUCTURE
 from tracelake.observe.local.reading import Reading, Sentence, strongest
+from tracelake.observe.local.sentences import name_words
 
 _SUBSTANCE = ("done", "informs", "asks", *SETBACKS)
+_REFERRALS = frozenset({"ticket", "case", "incident", "callback"})
 _APPRECIATION = re.compile(
     r"\b(?:thank|thx|appreciat|cheers|great|perfect|awesome|excellent|wonderful|nice|cool)", re.I
 )
@@ -79,6 +81,16 @@ class Ending:
         for call in (*self.work[-1:], *last_change):
             if not call.worked:
                 return call
+        return None
+
+    @cached_property
+    def lost_change(self) -> Call | None:
+        """A change that an outage stopped, after which nothing worked but passing the matter on."""
+        for call in reversed(self.work):
+            if call.kind == "write" and call.failed:
+                return call if call.cause in INFRASTRUCTURE else None
+            if call.worked and call.kind != "read" and _REFERRALS.isdisjoint(name_words(call.name)):
+                return None
         return None
 
     @cached_property

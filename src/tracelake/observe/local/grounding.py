@@ -1,8 +1,9 @@
 """Facts that the agent stated and that its documents and tool results do not support."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations, groupby
+from itertools import chain, combinations, groupby
 
 from tracelake.observe.findings import Finding
 from tracelake.observe.local.acts import SETBACKS
@@ -35,9 +36,14 @@ _NAMES_A_CODE = re.compile(
 )
 _EXAMPLE = re.compile(r"e\.g|example|such as|like|format|\?", re.I)
 _CALENDAR_WORD = re.compile(
-    r"\b(?:[A-Z][a-z]{2,5}day|January|February|March|April|June|July|August|[A-Z]\w{3,5}ber)\b"
+    r"\b(?:[A-Z][a-z]{2,5}day|January|February|March|April|June|July|August"
+    r"|(?:Septem|Octo|Novem|Decem)ber)\b"
 )
 _PROPER_NAME = re.compile(r"\b(?:by|with|via|through|and|or|includes?|supports?|is|in) ([A-Z][A-Za-z]{3,})\b")
+_STATUS = re.compile(r'"(?:status|state)": ?"([^"]{1,30})"')
+_UNDER_WAY = re.compile(r"pending|processing|shipped|in.(?:transit|review|progress)|open|submitted", re.I)
+_THROUGH = re.compile(r"\b(?:was|has been|has) (delivered|shipped|approved|paid|resolved)\b")
+_KEYED_FIGURE = re.compile(r'"(\w+)": ?"?(\d{1,12}(?:\.\d+)?)')
 _ADVICE = re.compile(r"\b(?:contact|reach out|check|ask|visit|recommend|suggest|let me know|if you)\b", re.I)
 _DENIED = re.compile(r"(?:\b(?:not|never|cannot|no)|n't|\bnon)[ -](?:be |been )?(\w+)", re.I)
 _QUALIFIED = re.compile(
@@ -57,7 +63,13 @@ def unsupported_claims(reading: Reading) -> Iterator[Finding]:
             doubts = _beyond_documents(reading, message, documents)
         else:
             calls = [call for call in reading.calls_before(at) if call.position > asked]
-            doubts = _beyond_results(reading, message, calls)
+            documents = [call.turn.text for call in calls if call.searches_knowledge and call.worked]
+            if documents and all(call.searches_knowledge and call.turn.text for call in calls):
+                doubts = _beyond_documents(reading, message, documents)
+            else:
+                doubts = chain(
+                    _beyond_results(reading, message, calls), _wrong_status(reading, message, calls)
+                )
             sources = [call.position for call in calls[-1:]]
         # One finding a message: its first doubt is its plainest.
         if (doubt := next(doubts, None)) and doubt[0] not in seen:
@@ -100,17 +112,34 @@ def _beyond_documents(reading: Reading, message: list[Sentence], documents: list
 
 
 def _contradicts(statement: str, source: str) -> bool:
-    """It flatly affirms what every passage on its subject denies."""
+    """It flatly affirms what every passage on its subject denies, or denies what they all flatly affirm."""
     own = stems(statement)
-    if len(own) < 2 or _QUALIFIED.search(statement):
+    if len(own) < 2:
         return False
-    passages = [s for line in source.splitlines() for s in split_sentences(line)]
-    denied = [
-        stems(" ".join(_DENIED.findall(passage))) & own
-        for passage in passages
-        if overlap(own, stems(passage)) >= 0.6
-    ]
-    return bool(denied) and all(denied)
+    passages = [(s, overlap(own, stems(s))) for line in source.splitlines() for s in split_sentences(line)]
+    related = [passage for passage, share in passages if share >= 0.6]
+    if statement.startswith("No,") and _DENIED.search(statement):
+        return any(share == 1 for _, share in passages) and not any(map(_QUALIFIED.search, related))
+    if _QUALIFIED.search(statement):
+        return False
+    return bool(related) and all(stems(" ".join(_DENIED.findall(passage))) & own for passage in related)
+
+
+def _wrong_status(reading: Reading, message: list[Sentence], calls: list[Call]) -> Iterator[Doubt]:
+    """The record's only status is one of waiting, and the agent says that it is through."""
+    if not calls or any(call.kind != "read" for call in calls):
+        return
+    statuses = _STATUS.findall(calls[-1].turn.text[:5_000])
+    if len(statuses) != 1 or not _UNDER_WAY.fullmatch(statuses[0]):
+        return
+    for sentence in _statements(message):
+        said = _THROUGH.search(sentence.text)
+        if (
+            said
+            and not _QUALIFIED.search(sentence.text)
+            and not any(said[1] in c.turn.text.lower() for c in reading.calls)
+        ):
+            yield f"The agent reported a status that {calls[-1].title} contradicts.", 0.8
 
 
 def _beyond_results(reading: Reading, message: list[Sentence], calls: list[Call]) -> Iterator[Doubt]:
@@ -183,6 +212,11 @@ def _derived(given: set[float], known: str) -> set[float]:
     for unit, factor in _CONVERSIONS.items():
         if unit in known:
             found |= {figure * factor for figure in given} | {figure / factor for figure in given}
+    columns: dict[str, float] = defaultdict(float)
+    for key, figure in _KEYED_FIGURE.findall(known):
+        columns[key] += float(figure)
+    found |= {round(total, 2) for total in columns.values()}
+    found |= {figure / 100 for figure in found if figure >= 100}  # Payment systems count in cents.
     found |= {float(hour) % 12 or 12.0 for hour in re.findall(r"\b(\d\d):\d\d", known)}
     found |= {float(hour) + 12 for hour in _AFTERNOON.findall(known)}
     if len(given) <= _FEW_FIGURES:

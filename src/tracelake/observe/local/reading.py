@@ -1,5 +1,6 @@
 """A segment as every detector sees it: its calls, its errors, and what each sentence does."""
 
+import re
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,7 @@ from tracelake.observe.local.sentences import split_sentences
 
 _MESSAGES_AT_EACH_END = 20
 """Of each speaker. Calls and errors are read wherever they are."""
+_WHETHER = re.compile(r"(?:do(?:es)?|did|is|are|was|were|has|have|any)\b(?! you\b)", re.I)
 
 
 @dataclass(slots=True)
@@ -74,6 +76,12 @@ class Reading:
 
     def calls_before(self, position: int) -> list[Call]:
         return self.calls[: bisect_left(self.calls, position, key=lambda call: call.position)]
+
+    def asked_whether(self, position: int) -> bool:
+        """The user's last message before a turn asked how things stand, and not for something to be done."""
+        asked = max((at for at in self.user_turns if at < position), default=None)
+        said = [sentence for sentence in self.user if sentence.position == asked]
+        return bool(said and _WHETHER.match(said[-1].text))
 
     def was_given(self, value: str, position: int) -> bool:
         """Whether the agent had this from a user, a prompt, a document or a tool before a turn."""

@@ -37,7 +37,9 @@ class Reason:
 def resolution_finding(ending: Ending, findings: Sequence[Finding], chance: float) -> Finding:
     """`chance` is that of a good outcome. An ending that only looks good is resolved, at a low confidence."""
     obstacle = _obstacle(ending, findings)
-    if obstacle and (obstacle.certain or chance < 0.5):
+    if obstacle and obstacle.label == "nothing_found" and (answer := _answered_no(ending)):
+        reason, confidence = answer, max(chance, _PLAIN)
+    elif obstacle and (obstacle.certain or chance < 0.5):
         reason, confidence = obstacle, max(1 - chance, 0.7 * obstacle.certain)
     else:
         reason, confidence = _achievement(ending), chance
@@ -62,6 +64,19 @@ def resolution_finding(ending: Ending, findings: Sequence[Finding], chance: floa
     )
 
 
+def _answered_no(ending: Ending) -> Reason | None:
+    """To "do I have any meetings?", an empty list is the answer."""
+    reading, call = ending.reading, ending.open_failure
+    if call is None or call.searches_knowledge or not ending.since_last_call or len(ending.work) > 1:
+        return None
+    if not reading.asked_whether(call.position):
+        return None
+    text = f"The agent checked with {call.title} and told the user that there was nothing"
+    return Reason(
+        "resolved", "answered", text, reading.spans(call.position, ending.since_last_call[0].position)
+    )
+
+
 def _obstacle(ending: Ending, findings: Sequence[Finding]) -> Reason | None:
     reading = ending.reading
     last = len(reading.turns) - 1
@@ -83,14 +98,15 @@ def _obstacle(ending: Ending, findings: Sequence[Finding]) -> Reason | None:
 
 
 def _failed_work(ending: Ending) -> Reason | None:
-    reading, call = ending.reading, ending.open_failure
+    reading, call = ending.reading, ending.lost_change or ending.open_failure
     if call is None:
         return None
     evidence = reading.spans(call.position, *(sentence.position for sentence in ending.last_word))
     if call.failed:
         failure = call_failure(reading, call)
         because = _lowered(failure.what) if failure else f"the last {call.title} run failed"
-        return Reason("blocked", "tool_failure", f"The task was left undone because {because}", evidence)
+        text = f"The task was left undone because {because}"
+        return Reason("blocked", "tool_failure", text, evidence, certain=call is ending.lost_change)
     if call.empty and call.kind != "write":
         return Reason(
             "blocked", "nothing_found", f"The task stopped when {call.title} found nothing", evidence

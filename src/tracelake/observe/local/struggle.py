@@ -12,6 +12,8 @@ from tracelake.observe.local.grounding import unsupported_claims
 from tracelake.observe.local.intent import generalise
 from tracelake.observe.local.phrasing import quoted
 from tracelake.observe.local.reading import Reading, strongest
+from tracelake.observe.local.replies import broken_replies
+from tracelake.observe.local.sentences import stems
 
 _LOOP_LENGTH = 3
 _PATIENT_LOOP_LENGTH = 6
@@ -43,15 +45,7 @@ _YOU_REPEAT = re.compile(r"\byou(?:'ve| have)? (?:already |just )?(?:said|told|a
 _OWN_MISTAKE = re.compile(
     r"\bI(?: \w+){0,2} (?:mixed|misspoke|misread|confused|made a mistake)|\bmy (?:bad|mistake|fault)", re.I
 )
-_RAW_OUTPUT = re.compile(
-    r'<\/?tool_call>|<function[=_]|<\|\w+\|>|^\W{0,10}(?:json\s*)?\{\s*"(?:action|name|tool|function'
-    r'|tool_calls)"\s*:'
-    r"|\{\{\s*[\w.]+\s*\}\}|\[object Object\]|^Traceback \(most|^(?:undefined|null|None|NaN)$"
-    r"|^Action(?: Input)?:"
-)
-_DANGLING = re.compile(r"\b(?:the|an?|and|or|to|of|with|your|because|for|is|will)$")
-_UNFINISHED_PROSE = re.compile(r"[a-z]\. [A-Z][^\n]{30,}[a-z]\. [A-Z][a-z]*(?:,? [A-Za-z']+){6,}$")
-_CUT_OFF = ("length", "max_tokens", "max_output_tokens")
+_ASKING = stems("tell provide give share know mind")
 
 
 def find_struggles(reading: Reading) -> Iterator[Finding]:
@@ -64,7 +58,7 @@ def find_struggles(reading: Reading) -> Iterator[Finding]:
         _corrections,
         _not_understood,
         _tools_not_offered,
-        _broken_replies,
+        broken_replies,
     ):
         yield from detect(reading)
 
@@ -162,18 +156,28 @@ def _asked_again(reading: Reading) -> Iterator[Finding]:
 
 def _question_asked_twice(reading: Reading) -> tuple[int, ...]:
     """Asked, answered, left for another question, and asked again, with no call or new request between."""
-    asked: dict[str, int] = {}
+    asked: dict[frozenset[str], int] = {}
     for question in reading.agent:
-        if question.acts["asks"] < 0.6 or not question.text.endswith("?") or len(question.text.split()) < 4:
+        if question.acts["asks"] < 0.6 or not question.text.endswith("?"):
             continue
-        at, first = question.position, asked.get(question.text)
-        asked[question.text] = at
-        if first is None or len(reading.calls_before(first)) < len(reading.calls_before(at)):
+        subject = stems(question.text) - _ASKING
+        at, first = question.position, asked.get(subject)
+        asked[subject] = at
+        if (
+            first is None
+            or len(subject) < 2
+            or len(reading.calls_before(first)) < len(reading.calls_before(at))
+        ):
             continue
         between = [s for s in reading.user if first < s.position < at]
         moved_on = any(first < place < at for place in asked.values())
         answers = [s for s in between if s.position == first + 1]
-        if moved_on and answers and strongest(between, "request", "correction")[0] < 0.6:
+        if (
+            moved_on
+            and strongest(answers, "detail", "agree")[0] > 0.5
+            and len(answers) < 3
+            and strongest(between, "request", "correction")[0] < 0.6
+        ):
             return at, first + 1, first
     return ()
 
@@ -217,32 +221,3 @@ def _tools_not_offered(reading: Reading) -> Iterator[Finding]:
         if turn.tool and offered and turn.tool not in offered:
             summary = f"The agent called {Call(at, turn).title}, a tool that it does not have"
             yield _struggle("unknown_tool", f"{summary}.", "medium", 0.9, reading.spans(at), summary)
-
-
-def _broken_replies(reading: Reading) -> Iterator[Finding]:
-    for at, turn in enumerate(reading.turns):
-        text = turn.text.strip()
-        ends_turn = at + 1 == len(reading.turns) or reading.turns[at + 1].role == "user"
-        if turn.role in ("agent", "thought") and (turn.finish_reason or "").lower() in _CUT_OFF:
-            summary = "The agent's output was cut off at the token limit."
-            yield _struggle("truncated_output", summary, "medium", 0.95, reading.spans(at))
-        elif turn.role != "agent" or not ends_turn:
-            continue
-        elif not text and reading.user_turns and reading.turns[at - 1].role != "agent":
-            yield _struggle(
-                "empty_output", "The agent sent the user an empty reply.", "high", 0.9, reading.spans(at)
-            )
-        elif _RAW_OUTPUT.search(text[:2_000].partition("```")[0] or text[:200]):
-            summary = "The agent showed the user raw tool-call or template text instead of a reply."
-            yield _struggle("malformed_output", summary, "medium", 0.85, reading.spans(at))
-        elif _breaks_off(text):
-            summary = "The agent's reply broke off before its end."
-            yield _struggle("truncated_output", summary, "medium", 0.75, reading.spans(at))
-
-
-def _breaks_off(text: str) -> bool:
-    """It stops on a small word, inside a code block, or without the full stop that the rest has."""
-    if len(text) <= 60 or not text[0].isupper() or "omitted" in text:
-        return False
-    is_open = text.count("```") % 2 == 1 and not text.endswith("```")
-    return is_open or bool(_DANGLING.search(text[-10:]) or _UNFINISHED_PROSE.search(text[-400:]))
