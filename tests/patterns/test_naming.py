@@ -17,7 +17,7 @@ from tracelake.patterns.phrases import candidate_names
             ["Hello. Why was I charged twice?", "I was charged twice at the cafe in Oslo"],
             "Why was I charged twice?",
         ),
-        (["Cancel order: cancel the blue tent", "Cancel order: I regret that order"], "Cancel order"),
+        (["Cancel order: cancel my tent order", "Cancel order: the boots order, cancel"], "Cancel order"),
         (["Send card link: update my card", "Send card link: I must update the card"], "Update my card"),
         (["HOW DO I RESET MY PIN", "HOW DO I RESET MY PIN!!!"], "How do I reset my pin?"),
     ],

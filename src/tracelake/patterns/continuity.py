@@ -18,7 +18,7 @@ _MIN_SETTLED_SHARE = 0.4
 _MIN_OVERLAP = 0.25
 _BUDGET = 0.038
 """The share of settled texts that one run may move, unless it has found a theme that is new or far apart."""
-_MIN_MEANING_TO_MERGE = 0.8
+_MIN_MEANING_TO_MERGE = 0.85
 _MERGE_BUDGET = 0.019
 _MIN_GAIN = 0.02
 _RECENT_SHARE = 0.25
@@ -35,10 +35,11 @@ def reconcile(
     corrected: NDArray[np.bool_],
     *,
     afresh: bool,
+    active: int,
 ) -> Labels:
     """Groups below `len(corrected)` carry on the earlier pattern of that number. The others are new.
 
-    `arrival` ranks the texts by when they were first seen.
+    `arrival` ranks the texts by when they were first seen. `active` counts the earlier patterns that are.
     """
     count, known = len(corrected), settled != NOWHERE
     shared = count_shared(fresh[known], settled[known], (fresh.max() + 1, count))[:-1, :-1]
@@ -57,10 +58,22 @@ def reconcile(
     heirs = {
         pattern: pairs[group]
         for pattern, group in enumerate(shared.argmax(axis=0))
-        if group in pairs and pattern not in pairs.values() and not corrected[pattern]
+        if group in pairs and pattern not in pairs.values() and not corrected[[pattern, pairs[group]]].any()
     }
-    labels = _merge(space, labels, settled, heirs, len(np.unique(labels)) - len(crowding))
-    return _follow_closer_centroids(space, labels, proposed, settled, count)
+    # On a night when a pattern has run out of members, no other gives up its id.
+    if len(np.unique(settled[known])) >= active:
+        labels = _merge(space, labels, settled, heirs, len(np.unique(labels)) - len(crowding))
+    return _keeping_ids(_follow_closer_centroids(space, labels, proposed, settled, count), labels, settled)
+
+
+def _keeping_ids(labels: Labels, before: Labels, settled: Labels) -> Labels:
+    """Takes back the moves since `before` that would leave a pattern too changed to keep its id."""
+    known = settled != NOWHERE
+    size = max(labels.max(), settled.max()) + 1
+    was, now = np.bincount(settled[known], minlength=size), np.bincount(labels[known], minlength=size)
+    stayed = np.bincount(settled[known & (labels == settled)], minlength=size)
+    at_risk = np.flatnonzero((stayed > 0) & (stayed < 0.55 * (was + now - stayed)))
+    return np.where(known & (np.isin(labels, at_risk) | np.isin(before, at_risk)), before, labels)
 
 
 def _allowance(labels: Labels, settled: Labels) -> float:
@@ -103,7 +116,7 @@ def _split(
         if (labels[members] >= count).mean() > _MIN_OVERLAP:
             continue  # It has just been found as a burst.
         is_distinct = closeness[group] < distinct_below
-        if not (is_distinct or len(np.unique(labels)) < 0.95 * len(crowding)):
+        if not (is_distinct or len(np.unique(labels)) < len(crowding)):
             continue
         allowance = int(_allowance(labels, settled))
         leaving = np.flatnonzero(members & (settled != NOWHERE))
@@ -124,10 +137,11 @@ def _merge(space: Space, labels: Labels, settled: Labels, heirs: dict[int, int],
     meaning = Relations(space, labels).meaning()
     groups = len(np.unique(labels))
     budget = int(_MERGE_BUDGET * groups)
-    needed = _MIN_MEANING_TO_MERGE if budget and surplus > 0.04 * groups else DUPLICATE
+    needed = _MIN_MEANING_TO_MERGE if budget and surplus > 0.1 * groups + 1 else DUPLICATE
     pairs = [pair for pair in heirs.items() if max(pair) < len(meaning) and meaning[pair] >= needed]
     for pair in sorted(pairs, key=lambda pair: -meaning[pair])[: max(1, budget)]:
-        after = np.where(labels == pair[0], pair[1], labels)
+        smaller, larger = sorted(pair, key=lambda pattern: int((settled == pattern).sum()))
+        after = np.where(labels == smaller, larger, labels)
         if meaning[pair] >= DUPLICATE or _allowance(after, settled) >= 0:
             labels = after
     return labels

@@ -30,6 +30,8 @@ class Rules:
     may_add: bool
     afresh: bool
     """The embedding model or method has changed, so the earlier groups bind nothing but ids."""
+    active: int = 0
+    """How many of the earlier patterns are active."""
 
 
 @dataclass
@@ -136,7 +138,15 @@ def _group_by_meaning(
     vectors, settled = store.read(sample["text_key"]), sample["settled"].to_numpy()
     space = build_space(vectors, sample["topic"].to_list())
     fresh = cluster(space, run.settings.patterns.method, run.say)
-    labels = reconcile(space, fresh, settled, sample["arrival"].to_numpy(), corrected, afresh=rules.afresh)
+    labels = reconcile(
+        space,
+        fresh,
+        settled,
+        sample["arrival"].to_numpy(),
+        corrected,
+        afresh=rules.afresh,
+        active=rules.active,
+    )
     labels = _without_misfits(vectors, labels, settled, sample["weight"].to_numpy(), rules)
     grouping.add(sample["position"].to_numpy(), vectors, renumbered(labels))
     left_out = sample.filter(labels == NOWHERE).with_columns(current=pl.lit(NOWHERE, pl.Int64))

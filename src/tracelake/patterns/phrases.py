@@ -42,9 +42,9 @@ _DEPENDENT = re.compile(r"^(?:it|they|that)\b|^\w+ (?:it|them|mine|that)\b|\b(?:
 _WORD = re.compile(r"[^\W_]+")
 _STOP_WORDS = frozenset(
     _WORD.findall(
-        "a am an and any are at be been can could d did do does for from had has have help how i if in is it like "
-        "ll m me my need of on or please s t that the there this to ve want was what when where why will with "
-        "would you your"
+        "a am an and any are at be been can could d did do does for from had has have help how i if in "
+        "is it like ll m me my need of on or please s t that the there this to ve want was what when "
+        "where why will with would you your"
     )
 )
 
@@ -63,7 +63,7 @@ def candidate_names(members: pl.DataFrame, *, whole: bool) -> list[tuple[str, st
     stems = Counter[str]()
     for topic, copies in texts.select("topic", "copies").rows():
         stems.update(dict.fromkeys(_stems(HEADING.sub("", topic)), copies))
-    total = texts["copies"].sum()
+    total = int(texts["copies"].sum())
     shares = {stem: count / total for stem, count in stems.items()}
     gist = sum(sorted(share**2 for share in shares.values())) or 1
     common = _COMMON_SHARE * max(shares.values(), default=1)
@@ -74,12 +74,12 @@ def candidate_names(members: pl.DataFrame, *, whole: bool) -> list[tuple[str, st
             own = sorted(shares.get(stem, 0) for stem in _stems(name)) or [0]
             covers = sum(share**2 for share in own) / gist
             # A word that few of the texts have is one person's detail, or a typing error.
-            oddities = sum(1 if share * total < 2 else max(1 - share / common, 0) for share in own)
+            oddities = sum(1.0 if share * total < 2 else max(1 - share / common, 0) for share in own)
             length = len(name.split())
             wordiness = 0 if whole else max(length - _SHORT_WORDS, 2 * (3 - length), 0)
             is_dependent = not whole and bool(_DEPENDENT.search(name))
             flaws = 0.12 * oddities + 0.03 * wordiness + 0.05 * is_fragment + 0.15 * is_dependent
-            flaws += 0.5 * name.endswith("\u2026")
+            flaws += 0.5 * ("\u2026" in name)
             if name:
                 rated.append((merit + 0.4 * covers - flaws, name, id))
     return [
@@ -101,7 +101,9 @@ def _clauses(topic: str) -> Iterator[tuple[str, bool]]:
         yield clause, len(clauses) > 1
         if len(clause.split()) > 2 * _SHORT_WORDS - 2:
             openings = (clause[: match.start()] for match in _DETAIL.finditer(clause))
-            yield from ((opening, True) for opening in openings if len(_stems(opening)) > 1)
+            yield from (
+                (opening, True) for opening in openings if len(_stems(opening)) > 1 and " " in opening[15:]
+            )
 
 
 def _as_name(clause: str) -> str:

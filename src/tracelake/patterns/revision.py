@@ -1,6 +1,6 @@
 """One scope's patterns and assignments as a clustering run leaves them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import numpy as np
@@ -67,7 +67,8 @@ def revise(
         centres, corrected = Centres.of(earlier), earlier["corrected"].to_numpy()
         # On one thread, sums are added in one order, and ties between neighbours break one way.
         with threadpool_limits(1):
-            grouping = group_topics(run, topics, store, corrected, rules)
+            active = earlier.filter(status="active").height
+            grouping = group_topics(run, topics, store, corrected, replace(rules, active=active))
         settled = topics["settled"].to_numpy()
         lineage = trace_lineage(grouping.centres, grouping.labels, centres, settled, corrected)
         ancestors = [revision.patterns[id] for id in earlier["pattern_id"]]
