@@ -1,18 +1,15 @@
-import json
 import os
 import subprocess
 import sys
 from collections import Counter
-from gzip import open as open_gzip
 from itertools import product
 from random import Random
 
 import polars as pl
 import pytest
 
-from benchmarks.patterns_data import patterns_found, read_labels, score
-from tests.patterns.world import SIX_THEMES, World, requests
-from tests.support import public_data
+from benchmarks.patterns_data import patterns_found, score
+from tests.patterns.world import SIX_THEMES, World, labelled_requests, requests
 from tracelake.patterns import grouping, recluster, revision
 from tracelake.patterns.assign import assign
 from tracelake.patterns.maps import map_markdown
@@ -71,11 +68,8 @@ def test_one_theme_in_many_wordings_is_one_pattern(world):
 
 
 def test_five_closely_related_card_intents_are_several_patterns(world):
-    source = public_data("banking77")
     wanted = {"card_arrival", "card_linking", "card_not_working", "lost_or_stolen_card", "card_swallowed"}
-    labels = read_labels(source)
-    with open_gzip(source / "traces.jsonl.gz") as lines:
-        texts = [(labels[trace["sessionId"]], trace["response"]["text"]) for trace in map(json.loads, lines)]
+    texts = labelled_requests("banking77")
     world.add_all([row for row in texts if row[0] in wanted])
     world.night()
     result = score(
@@ -95,6 +89,27 @@ def test_causes_of_one_tools_failure_stay_apart_and_its_values_do_not(world):
     world.add_all(texts, lens="environment_issue")
     world.night()
     assert len({world.pattern_of(cause) for cause in causes}) == len(world.names()) == 4
+
+
+def test_requests_group_by_what_is_asked_and_not_by_the_product(world):
+    products = ("tent", "water filter", "head torch", "down vest", "trekking poles", "camping stove", "kayak")
+    wordings = {
+        "return": ("Return the {}", "Send back the {} for a refund", "Start a return for my {}"),
+        "warranty": ("How long is the warranty on the {}?", "Is my {} still under warranty?"),
+        "stock": ("Is the {} in stock?", "When will the {} be back in stock?"),
+    }
+    world.add_all([(theme, w.format(p)) for theme, own in wordings.items() for w in own for p in products])
+    world.night()
+    assert len({world.pattern_of(theme) for theme in wordings}) == len(world.names()) == 3
+
+
+def test_a_request_has_one_pattern_whether_or_not_its_tool_was_reached(world):
+    for theme, tool in {"refund": "Issue credit", "parcel": "Query carrier", "flight": "Hold fare"}.items():
+        world.add(theme, [f"{tool}: {text}" for text in requests(theme)[:30]] + requests(theme)[30:60])
+    world.night()
+    assert (
+        len({world.pattern_of(theme) for theme in ("refund", "parcel", "flight")}) == len(world.names()) == 3
+    )
 
 
 def test_outcomes_never_share_a_pattern(world):

@@ -10,7 +10,7 @@ from tests.fake_provider import forget_real_providers
 from tests.patterns.world import SIX_THEMES, requests
 from tracelake.errors import TracelakeError
 from tracelake.models import embedders
-from tracelake.models.encoder import load_encoder
+from tracelake.models.encoder import Encoder, load_encoder
 from tracelake.patterns.assign import assign
 from tracelake.patterns.corrections import merge
 from tracelake.settings.patterns import DEFAULT_EMBEDDING_MODEL
@@ -116,6 +116,14 @@ def test_a_model_in_a_folder(world, tmp_path):
     world.add_themes(["refund", "music"])
     assert world.night().created == 2
     assert set(world.table("embeddings")["model"]) == {str(folder)}
+
+
+def test_the_first_run_says_that_it_downloads_the_model(monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(TracelakeError, match="Cannot download"):
+        Encoder(DEFAULT_EMBEDDING_MODEL)
+    assert "Later runs on this machine reuse it" in capsys.readouterr().err
 
 
 def test_a_folder_without_a_model_is_named(world, tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.patterns.world import SIX_THEMES, World, requests
+from tests.patterns.world import SIX_THEMES, World, labelled_requests, requests
 from tests.support import START
 from tracelake.errors import TracelakeError
 from tracelake.patterns import grouping, revision
@@ -33,6 +33,28 @@ def test_six_themes_keep_ids_and_names_for_ten_nights_and_a_seventh_gets_a_new_i
     assert [change.split(": ")[1] for change in report.changes] == [
         f"{world.pattern_of('dentist')[:8]} created (found by clustering)"
     ]
+
+
+def test_a_new_intent_beside_similar_old_ones_is_found_by_its_timing(world):
+    texts = labelled_requests("banking77")
+    old = [row for row in texts if "transfer" in row[0] or "fee" in row[0] or "charge" in row[0]]
+    world.add_all([row for row in old if row[0] != "transfer_fee_charged"])
+    world.night()
+    before = world.names()
+    world.add_all([row for row in old if row[0] == "transfer_fee_charged"], day=1)
+    world.night()
+    id, held = (
+        world.members().filter(label="transfer_fee_charged")["pattern_id"].value_counts(sort=True).row(0)
+    )
+    assert id in world.names().keys() - before.keys() and held >= 20
+    assert world.names().items() > before.items()
+
+
+def test_a_surge_of_a_known_theme_is_no_new_pattern(themes):
+    before = themes.names()
+    themes.add("refund", requests("refund")[30:80], day=1)
+    themes.night()
+    assert themes.names() == before
 
 
 def test_a_stale_pattern_retires_and_is_recognised_when_it_comes_back(themes):

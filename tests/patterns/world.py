@@ -1,13 +1,15 @@
 """A lake that is given observations directly, and made-up requests on seven themes."""
 
+import gzip
+import json
 from datetime import timedelta
 from itertools import count, product
 from random import Random
 
 import polars as pl
 
-from benchmarks.patterns_data import store_observations
-from tests.support import LATER, START, Pipeline
+from benchmarks.patterns_data import read_labels, store_observations
+from tests.support import LATER, START, Pipeline, public_data
 from tracelake.lake import Lake
 from tracelake.patterns.assign import assign
 from tracelake.patterns.recluster import recluster
@@ -38,6 +40,13 @@ def requests(theme):
     texts = ["".join(parts) for parts in product(_OPENINGS, _THEMES[theme].split("|"), _ENDINGS)]
     Random(theme).shuffle(texts)
     return texts
+
+
+def labelled_requests(name):
+    """The intent and text of each conversation of a public set of single messages."""
+    labels = read_labels(public_data(name))
+    with gzip.open(public_data(name) / "traces.jsonl.gz") as lines:
+        return [(labels[trace["sessionId"]], trace["response"]["text"]) for trace in map(json.loads, lines)]
 
 
 class World(Pipeline):

@@ -1,6 +1,7 @@
 """Sentence embeddings from a model that runs on this machine."""
 
 import os
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
@@ -130,6 +131,8 @@ def _fetch(model: str, name: str) -> str:
         raise MissingModelFile(f"The model folder {model} has no {name}.")
     from huggingface_hub import hf_hub_download
 
+    if name in (_ONNX, _SAFETENSORS):
+        print(f"Downloading {name} of {model}. Later runs on this machine reuse it.", file=sys.stderr)
     try:
         return str(hf_hub_download(model, name))
     except Exception as error:

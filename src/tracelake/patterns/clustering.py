@@ -18,12 +18,19 @@ from tracelake.patterns.hierarchy import (
     without_duplicates,
     without_rewordings,
 )
-from tracelake.patterns.neighbours import communities, in_context, nearest_neighbours, shared_neighbour_graph
+from tracelake.patterns.neighbours import (
+    communities,
+    in_context,
+    near_copies,
+    nearest_neighbours,
+    shared_neighbour_graph,
+)
 from tracelake.patterns.phrases import HEADING
 from tracelake.patterns.words import bags_of_stems, number_frames
 
 _MIN_TEXTS_FOR_GRAPH = 40
 _MIN_TEXTS_FOR_UMAP = 100
+_MIN_TEXTS_TO_POOL = 300
 _MAX_NEIGHBOURS = 40
 _FIRST_RESOLUTION = 8
 _MIN_RESOLUTION = 4
@@ -40,11 +47,28 @@ def build_space(vectors: Vectors, texts: Sequence[str]) -> Space:
     count = min(int(np.clip(len(texts) ** 0.5 / 2, 4, _MAX_NEIGHBOURS)), len(texts) - 1)
     neighbours = nearest_neighbours(contextual, count)
     return Space(
-        vectors, contextual, neighbours, shared_neighbour_graph(neighbours), headings, likely, own_words
+        texts,
+        vectors,
+        contextual,
+        neighbours,
+        shared_neighbour_graph(neighbours),
+        headings,
+        likely,
+        own_words,
     )
 
 
 def cluster(space: Space, method: str, say: Callable[[str], None]) -> Labels:
+    """Where most texts are near copies, those would be each other's only neighbours, so they count once."""
+    copies = near_copies(space.vectors, space.neighbours)
+    firsts = np.unique(copies, return_index=True)[1]
+    if not _MIN_TEXTS_TO_POOL <= len(firsts) < len(copies) / 2:
+        return _cluster(space, method, say)
+    pooled = build_space(unit(membership_matrix(copies) @ space.vectors), [space.texts[i] for i in firsts])
+    return _cluster(pooled, method, say)[copies]
+
+
+def _cluster(space: Space, method: str, say: Callable[[str], None]) -> Labels:
     """Every text gets a group: first a small one, then the level of their merging that fits best."""
     size = len(space.vectors)
     if size < _MIN_TEXTS_FOR_GRAPH:

@@ -60,8 +60,8 @@ def reconcile(
         for pattern, group in enumerate(shared.argmax(axis=0))
         if group in pairs and pattern not in pairs.values() and not corrected[[pattern, pairs[group]]].any()
     }
-    # On a night when a pattern has run out of members, no other gives up its id.
-    if len(np.unique(settled[known])) >= active:
+    # On a night when a pattern is running out of members, no other gives up its id.
+    if (np.bincount(settled[known]) > 2).sum() >= active:
         labels = _merge(space, labels, settled, heirs, len(np.unique(labels)) - len(crowding))
     return _keeping_ids(_follow_closer_centroids(space, labels, proposed, settled, count), labels, settled)
 

@@ -1,6 +1,6 @@
 """Merges small groups into ever broader ones, and picks the level that suits the scope."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +33,7 @@ _KIN_AFFINITY_OF_WORDING = 0.28
 class Space:
     """A sample of a scope's distinct texts."""
 
+    texts: Sequence[str]
     vectors: Vectors
     contextual: Vectors
     neighbours: NDArray[np.int64]

@@ -14,6 +14,7 @@ from tracelake.patterns.words import Bags
 Graph: TypeAlias = sparse.csr_array
 
 _MIN_TEXTS_PER_WORD = 3
+_COPY = 0.9
 _ROWS_PER_BLOCK = 1_000
 
 
@@ -43,6 +44,18 @@ def nearest_neighbours(vectors: Vectors, count: int) -> NDArray[np.int64]:
         order = np.argsort(np.take_along_axis(distances, nearest, axis=1), axis=1, kind="stable")
         blocks.append(np.take_along_axis(nearest, order, axis=1))
     return np.concatenate(blocks)
+
+
+def near_copies(vectors: Vectors, neighbours: NDArray[np.int64]) -> Labels:
+    """Equal for a text and those of its neighbours that are all but the same, such as its translations."""
+    is_copy = np.column_stack([(vectors * vectors[column]).sum(axis=1) >= _COPY for column in neighbours.T])
+    labels = np.arange(len(vectors))
+    is_free = np.ones(len(vectors), np.bool_)
+    for text in np.argsort(-is_copy.sum(axis=1), kind="stable"):
+        if is_free[text]:
+            copies = neighbours[text, is_copy[text] & is_free[neighbours[text]]]
+            labels[copies], is_free[copies] = text, False
+    return renumbered(labels)
 
 
 def shared_neighbour_graph(neighbours: NDArray[np.int64]) -> Graph:
