@@ -21,7 +21,7 @@ from tracelake.ingest.parsing import parse_blocks
 from tracelake.settings.ingest import IngestSettings
 
 BATCH_BYTES = 96 * 2**20
-CHUNK_BYTES = 24 * 2**20
+CHUNK_BYTES = 12 * 2**20
 _CHUNKS_WORTH_A_POOL = 3
 _MAX_WORKERS = 8
 
