@@ -297,8 +297,19 @@ def test_ordinary_support_chats_read_as_a_person_would_read_them():
             ['T: cancel_order {"id": "7731"} -> ok', 'F: cancel_order {"id": "7731"} -> Not found'],
             "disallowed_call",
         ),
+        (
+            ['T: get_cart {} -> {"item_id": "5501"}', 'F: get_product {"product_id": "5501"} -> Not found'],
+            "invalid_arguments",
+        ),
+        (
+            [
+                'T: list_orders {} -> {"7731": [], "7740": ["5501"]}',
+                'F: refund_item {"order_id": "7731", "item_id": "5501"} -> Item not found',
+            ],
+            "invalid_arguments",
+        ),
     ],
-    ids=["the wrong kind of id", "a change made twice"],
+    ids=["a person's id", "a change made twice", "an item's id", "an item of another order"],
 )
 def test_a_missing_record_can_be_the_agents_fault(lines, label):
     assert labels("agent_struggle", REFUND, *lines) == [label]

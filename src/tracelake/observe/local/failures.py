@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from tracelake.observe.findings import Finding, Lens, Severity
 from tracelake.observe.local.calls import Call
 from tracelake.observe.local.causes import INFRASTRUCTURE, Cause
+from tracelake.observe.local.identifiers import guessed, identifier_mistake
 from tracelake.observe.local.particulars import error_gist
 from tracelake.observe.local.reading import Reading
-from tracelake.observe.local.sentences import name_words, word_set
+from tracelake.observe.local.sentences import name_words
 
 _MAX_FAILURES = 200
 _PROVIDER = re.compile(
@@ -23,7 +24,6 @@ _OUTSIDE = re.compile(
     r"^(?!Assertion).*(?:timed out|timeout after|connection|unreachable|too many req)", re.I
 )
 _LOCKED_OUT = re.compile(r"Permission denied|Authentication failed|AccessDenied|ExpiredToken")
-_IDENTIFIER = re.compile(r"(?=.*[\d@_])\S{4,}")
 _ERRORS: dict[Cause, tuple[Lens, str, str]] = {
     Cause.RATE_LIMIT: ("environment_issue", "rate_limit_error", "A request was rate limited"),
     Cause.QUOTA: ("environment_issue", "rate_limit_error", "The provider account ran out of quota"),
@@ -45,8 +45,6 @@ _ERRORS: dict[Cause, tuple[Lens, str, str]] = {
     ),
     Cause.UNKNOWN_TOOL: ("agent_struggle", "unknown_tool", "The agent called a tool that does not exist"),
 }
-_PERSONS = word_set("user customer member client account")
-_STAND_INS = word_set("latest last first next recent current id unknown none")
 _ELSEWHERE = re.compile(r"database|\bdb\b|postgres|mysql|redis|queue|webhook|smtp|\btool\b", re.I)
 
 
@@ -78,15 +76,9 @@ def call_failure(reading: Reading, call: Call) -> Failure | None:
     if cause is Cause.BAD_CALL:
         what = f"The agent called {tool} with invalid arguments"
         return Failure("agent_struggle", "invalid_arguments", what, 0.9, call.gist)
-    if cause is Cause.NOT_FOUND and _guessed(reading, call):
-        what = f"The agent called {tool} with an identifier that it had not been given"
+    if cause is Cause.NOT_FOUND and (mistake := identifier_mistake(reading, call)):
+        what = f"The agent called {tool} with {mistake}"
         return Failure("agent_struggle", "invalid_arguments", what, 0.85, call.gist)
-    if cause is Cause.NOT_FOUND and _reformatted(reading, call):
-        what = f"The agent called {tool} with an identifier in the wrong format"
-        return Failure("agent_struggle", "invalid_arguments", what, 0.9, call.gist)
-    if cause is Cause.NOT_FOUND and _mistook_id(reading, call):
-        what = f"The agent called {tool} with the identifier of something else"
-        return Failure("agent_struggle", "invalid_arguments", what, 0.8, call.gist)
     if cause in (Cause.NOT_FOUND, Cause.REFUSED) and _made_before(reading, call):
         what = f"The agent called {tool} for a change that it had already made"
         return Failure("agent_struggle", "disallowed_call", what, 0.8, call.gist)
@@ -133,50 +125,11 @@ def _trial_failure(call: Call) -> Failure | None:
     return None
 
 
-def _guessed(reading: Reading, call: Call) -> bool:
-    if not reading.user_turns:
-        return False  # Without the user's words, there is no telling where a value came from.
-    named = [(name.lower(), value) for name, value in call.arguments]
-    ids = [
-        value
-        for name, value in named
-        if name.endswith(("id", "ids", "email")) or _IDENTIFIER.fullmatch(value)
-    ]
-    ids = [value for value in ids if not re.match(r"\d{4}-\d\d-\d\d|\d{1,3}$|\d*\.\d+$", value)]
-    return any(
-        value.lower() in _STAND_INS or not reading.was_given(value.lstrip("#"), call.position)
-        for value in ids
-    )
-
-
-def _mistook_id(reading: Reading, call: Call) -> bool:
-    """The user's "customer id is 12" went in as an `order_id`."""
-    given = reading.given_before(call.position)[-20_000:]
-    for name, value in call.arguments:
-        kind = name_words(name)
-        if len(kind) == 2 and kind[1] == "id" and kind[0] not in _PERSONS:
-            called = re.findall(rf"(\w+) id(?: is|:) {re.escape(value.lower())}\b", given)
-            if called and _PERSONS.issuperset(called):
-                return True
-    return False
-
-
 def _made_before(reading: Reading, call: Call) -> bool:
     return call.kind == "write" and any(
         other.name == call.name and other.arguments and other.arguments == call.arguments and other.worked
         for other in reading.calls_before(call.position)[-20:]
     )
-
-
-def _reformatted(reading: Reading, call: Call) -> bool:
-    """It later worked with the same values, but for their case or punctuation."""
-
-    def bare(values: list[str]) -> str:
-        return re.sub(r"[\W_]", "", "".join(values)).lower()
-
-    later = reading.calls[len(reading.calls_before(call.position)) :][:20]
-    retries = [other.values for other in later if other.name == call.name and not other.failed]
-    return any(values != call.values and bare(values) == bare(call.values) for values in retries)
 
 
 def error_failure(text: str, cause: Cause) -> Failure:
@@ -257,12 +210,16 @@ def _empty_retrievals(reading: Reading) -> Iterator[Finding]:
 
 
 def _fruitless(reading: Reading, searches: list[Call]) -> Failure | None:
-    """Outside a knowledge base, no hits is an answer, unless the agent kept trying and got nowhere."""
+    """Outside a knowledge base, no hits is an answer, unless the agent tried several ways in vain."""
     first = searches[0]
     if not first.searches_knowledge:
         if len(searches) < 2 or any(c.worked for c in reading.calls if c.position > first.position):
             return None
-        if all(_guessed(reading, call) for call in searches[:20]):
+        if all(guessed(reading, call) for call in searches[:20]):
             what = f"The agent searched {first.title} for an identifier that it had not been given"
             return Failure("agent_struggle", "invalid_arguments", f"{what}, and found nothing", 0.75)
+        # With filters such as dates, there may truly be nothing, or the agent may have set them wrong.
+        is_plain = all(len(call.arguments) == 1 for call in searches)
+        if not is_plain or len({call.turn.arguments for call in searches}) < 2:
+            return None
     return Failure("environment_issue", "empty_retrieval", f"{first.title} returned no results", 0.7)

@@ -197,8 +197,12 @@ def _corrections(reading: Reading) -> Iterator[Finding]:
     if reading.first_reply is None:
         return
     replies = [s for s in reading.user if s.position > reading.first_reply and s.acts["correction"] > 0.5]
-    owned = {s.position for s in reading.user if _OWN_MISTAKE.search(s.text)} if replies else set()
-    chance, said = strongest([s for s in replies if s.position not in owned], "correction")
+    if not replies:
+        return
+    owned = {s.position for s in reading.user if _OWN_MISTAKE.search(s.text)}
+    # A no to "shall I go ahead?" is the check doing its job, and often a change of mind.
+    checks = {s.position + 1 for s in reading.agent if s.acts["confirms"] > 0.4 or " confirm " in s.text}
+    chance, said = strongest([s for s in replies if s.position not in owned | checks], "correction")
     if said and chance > 0.7:
         topic = "The user had to correct the agent"
         summary = f"{topic}: {quoted(generalise(reading, said.text))}"
