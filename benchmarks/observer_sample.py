@@ -50,7 +50,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="The folder of the public data sets.")
     parser.add_argument("--count", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=3)
     parser.add_argument("--around", type=int, default=3, help="Turns to show on each side of the evidence.")
     parser.add_argument("--per-label", action="store_true", help="Draw --count of each label.")
     options = parser.parse_args()
