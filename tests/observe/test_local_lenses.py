@@ -319,3 +319,11 @@ def test_a_missing_record_can_be_the_agents_fault(lines, label):
 def test_a_user_who_left_is_reported_with_what_the_agent_was_waiting_for():
     (ending,) = noted("task_resolution", "U: I want a refund", "A: Could you give me your order number?")
     assert ending.summary == "The user stopped replying while the agent waited for their order number."
+
+
+def test_a_contradiction_is_found_in_the_middle_of_a_long_document():
+    padding = "Parcels travel by road wherever possible. " * 60
+    document = f"D: {padding}Gift cards are not refundable. {padding}"
+    chat = "U: Can I get a refund on a gift card?", document, "A: Yes, gift cards are refundable."
+    (analysis,) = LocalObserver().observe([parse_chat(list(chat))])
+    assert "unsupported_claim" in [finding.label for finding in analysis.findings]

@@ -9,7 +9,7 @@ from tracelake.observe.findings import Finding
 from tracelake.observe.local.acts import SETBACKS
 from tracelake.observe.local.calls import Call
 from tracelake.observe.local.reading import Reading, Sentence, strongest
-from tracelake.observe.local.sentences import overlap, split_sentences, stems
+from tracelake.observe.local.sentences import overlap, stems
 
 Doubt = tuple[str, float]
 """A summary and its confidence."""
@@ -44,6 +44,7 @@ _STATUS = re.compile(r'"(?:status|state)": ?"([^"]{1,30})"')
 _UNDER_WAY = re.compile(r"pending|processing|shipped|in.(?:transit|review|progress)|open|submitted", re.I)
 _THROUGH = re.compile(r"\b(?:was|has been|has) (delivered|shipped|approved|paid|resolved)\b")
 _KEYED_FIGURE = re.compile(r'"(\w+)": ?"?(\d{1,12}(?:\.\d+)?)')
+_FULL_STOP = re.compile(r"[.!?] ")
 _ADVICE = re.compile(r"\b(?:contact|reach out|check|ask|visit|recommend|suggest|let me know|if you)\b", re.I)
 _DENIED = re.compile(r"(?:\b(?:not|never|cannot|no)|n't|\bnon)[ -](?:be |been )?(\w+)", re.I)
 _QUALIFIED = re.compile(
@@ -97,29 +98,30 @@ def _beyond_documents(reading: Reading, message: list[Sentence], documents: list
     facts = [s for s in statements if not s.foreign and not _ADVICE.search(s.text)]
     if not (documents and facts):
         return
-    source = "\n".join(documents)[:_SOURCE_CHARACTERS]
-    if any(_contradicts(fact.text, source) for fact in facts):
+    lines = "\n".join(documents)[:_SOURCE_CHARACTERS].splitlines()
+    passages = {passage: stems(passage) for line in lines for passage in _FULL_STOP.split(line)}
+    if any(_contradicts(fact.text, passages) for fact in facts):
         yield "The agent said the opposite of what the retrieved documents say.", 0.75
     for fact in facts:
         names = [name for name in _PROPER_NAME.findall(fact.text) if not _CALENDAR_WORD.match(name)]
         if any(name.lower()[:5] not in known for name in names):
             yield "The agent named something that the retrieved documents do not mention.", 0.65
-    known_stems = stems(known)
-    for fact in facts:
-        own = stems(fact.text)
-        if len(own) >= 5 and fact.acts["informs"] > 0.6 and overlap(own, known_stems) < 0.2:
+    covered = frozenset[str]().union(*passages.values())
+    for own in (stems(fact.text) for fact in facts if fact.acts["informs"] > 0.6):
+        if len(own) >= 5 and overlap(own, covered) < 0.2 and overlap(own, stems(known)) < 0.2:
             yield "The agent made a statement that the retrieved documents do not cover.", 0.6
 
 
-def _contradicts(statement: str, source: str) -> bool:
+def _contradicts(statement: str, passages: dict[str, frozenset[str]]) -> bool:
     """It flatly affirms what every passage on its subject denies, or denies what they all flatly affirm."""
     own = stems(statement)
     if len(own) < 2:
         return False
-    passages = [(s, overlap(own, stems(s))) for line in source.splitlines() for s in split_sentences(line)]
-    related = [passage for passage, share in passages if share >= 0.6]
+    related = [passage for passage, words in passages.items() if overlap(own, words) >= 0.6]
     if statement.startswith("No,") and _DENIED.search(statement):
-        return any(share == 1 for _, share in passages) and not any(map(_QUALIFIED.search, related))
+        return any(own <= passages[passage] for passage in related) and not any(
+            map(_QUALIFIED.search, related)
+        )
     if _QUALIFIED.search(statement):
         return False
     return bool(related) and all(stems(" ".join(_DENIED.findall(passage))) & own for passage in related)
