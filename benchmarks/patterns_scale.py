@@ -65,7 +65,16 @@ def night(name: str, folder: Path) -> tuple[object, ...]:
     patterns = tables.scan(PATTERNS).filter(status="active").collect()
     assigned = tables.scan(PATTERN_ASSIGNMENTS).select(pl.len()).collect().item()
     has_rare = patterns["name"].str.contains("certificate").any()
-    return name, result.seconds, result.peak_gb, patterns.height, assigned, "yes" if has_rare else "no"
+    retired = tables.scan(PATTERNS).filter(status="retired").collect().height
+    return (
+        name,
+        result.seconds,
+        result.peak_gb,
+        patterns.height,
+        retired,
+        assigned,
+        "yes" if has_rare else "no",
+    )
 
 
 def main() -> None:
@@ -90,7 +99,10 @@ def main() -> None:
         assign(Run(lake, Settings(), datetime.now(UTC)))
         lake.publish()
         rows.append(night("Second", folder))
-    print_table(("Night", "Seconds", "Peak GB", "Patterns", "Assigned", f"Theme of {len(RARE)} found"), rows)
+    print_table(
+        ("Night", "Seconds", "Peak GB", "Patterns", "Retired", "Assigned", f"Theme of {len(RARE)} found"),
+        rows,
+    )
 
 
 if __name__ == "__main__":

@@ -20,9 +20,10 @@ def test_six_themes_are_six_patterns_with_distinct_names_and_examples(themes):
     assert len(set(themes.names().values())) == 6
     for id, pattern in themes.patterns().items():
         members = themes.members().filter(pattern_id=id)
+        phrase = pattern["name"].lower().rstrip("?")
         assert set(pattern["example_ids"]) <= set(members["observation_id"])
         assert len(pattern["example_ids"]) == 5
-        assert members["topic"].str.to_lowercase().str.contains(pattern["name"].lower(), literal=True).any()
+        assert members["topic"].str.to_lowercase().str.contains(phrase, literal=True).any()
         assert not pattern["name"].startswith(("Hi", "Hello", "Okay")) and "please" not in pattern["name"]
 
 
@@ -89,6 +90,27 @@ def test_causes_of_one_tools_failure_stay_apart_and_its_values_do_not(world):
     world.add_all(texts, lens="environment_issue")
     world.night()
     assert len({world.pattern_of(cause) for cause in causes}) == len(world.names()) == 4
+
+
+def test_causes_of_one_tools_failure_stay_apart_in_a_language_models_words(world):
+    causes = {
+        "slow": ("The get_order tool timed out", "The get_order request hit its timeout"),
+        "denied": ("The get_order tool was not authorised", "get_order returned 403 Forbidden"),
+        "missing": ("The get_order tool could not find the order", "get_order returned order not found"),
+    }
+    endings = (
+        "",
+        " while the user waited",
+        " at first",
+        ", which blocked the refund",
+        ", delaying the reply",
+    )
+    texts = [(cause, text + end) for cause, own in causes.items() for text in own for end in endings]
+    world.add_all(texts, lens="environment_issue")
+    for day in (1, 2):
+        world.add("slow", [f"get_order timed out{endings[day]}"], day, lens="environment_issue")
+        world.night()
+        assert len({world.pattern_of(cause) for cause in causes}) == len(world.names()) == 3
 
 
 def test_requests_group_by_what_is_asked_and_not_by_the_product(world):

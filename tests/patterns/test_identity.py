@@ -122,6 +122,13 @@ def test_a_group_that_changed_too_much_does_not_keep_the_id():
     assert (lineage.continues, lineage.parents) == ({}, {0: 0, 1: 0, 2: 0})
 
 
+def test_a_small_pattern_that_draws_in_many_like_it_keeps_its_id():
+    vectors = np.repeat(np.eye(2, dtype=np.float32), 30, axis=0)
+    settled, labels = np.repeat([0, 1], [5, 55]), np.repeat([0, 1], 30)
+    earlier, groups = Centres.around(vectors, settled, [[]] * 2), Centres.around(vectors, labels, [[]] * 2)
+    assert trace_lineage(groups, labels, earlier, settled, np.zeros(2, bool)).continues == {0: 0, 1: 1}
+
+
 def test_each_run_is_recorded_and_points_to_the_one_before(themes):
     themes.add_themes(SIX_THEMES, 30, 32, day=1)
     themes.night()

@@ -10,7 +10,7 @@ import numpy as np
 
 from tracelake.models.encoder import Vectors, unit
 from tracelake.patterns.centres import NOWHERE, Labels, membership_matrix
-from tracelake.patterns.headings import number_headings, parted_by_heading, with_inferred
+from tracelake.patterns.evidence import number_headings, parted_by_heading, with_inferred
 from tracelake.patterns.hierarchy import (
     Space,
     best_level,

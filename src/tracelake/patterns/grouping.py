@@ -20,7 +20,7 @@ _POOR_SCORE = 0.55
 _WORDING_SCORE = 0.48
 """Above it, a tight few are one wording of their pattern and no theme of their own."""
 _RARE_CANDIDATES = 3_000
-_REWORDED_SIMILARITY = 0.88
+_REWORDED_SIMILARITY = 0.94
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Rules:
     """The embedding model or method has changed, so the earlier groups bind nothing but ids."""
     active: int = 0
     """How many of the earlier patterns are active."""
+    by_cause: bool = False
+    """The texts report failures, whose causes must stay apart."""
 
 
 @dataclass
@@ -133,11 +135,14 @@ def _group_by_meaning(
 ) -> None:
     from tracelake.patterns.clustering import build_space, cluster
     from tracelake.patterns.continuity import reconcile
+    from tracelake.patterns.evidence import parted_by_cause
 
     sample = _sample(topics)
     vectors, settled = store.read(sample["text_key"]), sample["settled"].to_numpy()
     space = build_space(vectors, sample["topic"].to_list())
     fresh = cluster(space, run.settings.patterns.method, run.say)
+    if rules.by_cause:
+        fresh = parted_by_cause(fresh, space.texts, space.contextual)
     labels = reconcile(
         space,
         fresh,

@@ -22,6 +22,7 @@ _UNRELATED = 0.3
 _WORDINGS_PER_TEXT = 0.39
 _LONE_WIDTH = 0.25
 _FEW_GROUPS = 7
+_FEW_WORDINGS = 3
 _ONE_THEME = 0.6
 _KIN_MEANING_OF_HEADING = 0.55
 _KIN_MEANING_OF_WORDING = 0.7
@@ -106,17 +107,16 @@ def without_rewordings(space: Space, labels: Labels) -> Labels:
         [_count_wordings(space.vectors[labels == label]) for label in range(labels.max() + 1)]
     )
     for count in range(len(wordings), 2, -1):
-        is_wording = wordings <= np.minimum(3, _WORDINGS_PER_TEXT * relations.sizes)
+        is_few = wordings <= _FEW_WORDINGS
+        is_wording = is_few & (wordings <= _WORDINGS_PER_TEXT * relations.sizes)
         needed = np.where(is_wording[:, None] | is_wording, _KIN_AFFINITY_OF_WORDING, _KIN_AFFINITY)
-        reworded = np.where(
-            (wordings[:, None] <= 3) | (wordings <= 3), relations.meaning() - _KIN_MEANING_OF_WORDING, -1
-        )
-        excess = np.maximum(relations.affinity() - needed, reworded) - 0.3 * np.log(
-            max(count / _FEW_GROUPS, 1)
-        )
+        meaning = relations.meaning()
+        reworded = np.where(is_few[:, None] | is_few, meaning - _KIN_MEANING_OF_WORDING, -1)
+        crowding = 0.3 * np.log(max(count / _FEW_GROUPS, 1))
+        excess = np.maximum(relations.affinity() - needed, reworded) - crowding
         if excess.max() < 0:
             break
-        kept, gone = divmod(int(excess.argmax()), len(excess))
+        kept, gone = divmod(int(np.where(excess >= 0, excess + meaning, -np.inf).argmax()), len(excess))
         relations.merge(kept, gone)
         wordings[kept] += wordings[gone]
         labels = np.where(labels == gone, kept, labels)

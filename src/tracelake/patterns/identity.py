@@ -14,6 +14,7 @@ Pattern = dict[str, Any]
 
 _SAME_MEMBERS = 0.5
 _SAME_CENTROID = 0.88
+_UNMOVED_CENTROID = 0.93
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,10 @@ def trace_lineage(
     merit = np.where((overlap >= _SAME_MEMBERS) | (corrected & (shared > 0)), 1 + overlap + corrected, 0)
     if groups and earlier:
         # With no members in common, as when a pattern comes back, its place has to tell.
-        merit = np.where((merit == 0) & (sizes < 3), _likeness(groups, earlier), merit)
+        likeness = _likeness(groups, earlier)
+        # A pattern that keeps its members and its place is the same, however many like them it has drawn in.
+        has_grown = (shared > sizes / 2) & (likeness >= _UNMOVED_CENTROID)
+        merit = np.where((merit == 0) & ((sizes < 3) | has_grown), likeness, merit)
     continues = pair_off(merit)
     if not shared.size:
         return Lineage(continues, {}, {})

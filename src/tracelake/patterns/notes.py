@@ -11,6 +11,7 @@ MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v
 _LISTED = 5
 _FOREIGN_SHARE = 0.2
 _FOREIGN_PIECES_PER_WORD = 1.6
+_ENGLISH = r"(?i)\b(the|my|me|you|your|and|with|what|how|why|this|please)\b"
 _SAMPLE = 2_000
 
 
@@ -60,7 +61,8 @@ def language_note(run: Run, observations: pl.DataFrame) -> str | None:
     # The vocabulary has most English words whole, and must spell those of other languages in pieces.
     encodings = load_tokenizer().encode_batch(words.list.join(" ").to_list())
     pieces = pl.Series([len(encoding.ids) - 2 for encoding in encodings])
-    share = (pieces / words.list.len() >= _FOREIGN_PIECES_PER_WORD).sum() / len(words)
+    is_spelt_out = pieces / words.list.len() >= _FOREIGN_PIECES_PER_WORD
+    share = (is_spelt_out & ~words.list.join(" ").str.contains(_ENGLISH)).sum() / len(words)
     if share < _FOREIGN_SHARE:
         return None
     return (

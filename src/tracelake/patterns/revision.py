@@ -57,7 +57,12 @@ def revise(
     revision.patterns = {row["pattern_id"]: row for row in revision.before.sort("pattern_id").to_dicts()}
     comparable = _comparable(run, revision.before)
     may_add = observations.height >= run.settings.patterns.min_observations
-    rules = Rules(min_weight=min(max(observations.height // 10, 3), 5), may_add=may_add, afresh=afresh)
+    rules = Rules(
+        min_weight=min(max(observations.height // 10, 3), 5),
+        may_add=may_add,
+        afresh=afresh,
+        by_cause=revision.scope.lens == "environment_issue",
+    )
     owners: list[Pattern] = []
     heirs: dict[str, Pattern] = {}
     placed = [_placements(observations.clear(), observations["text_key"].clear(), Grouping.empty(0), [])]

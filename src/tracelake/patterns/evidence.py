@@ -1,4 +1,4 @@
-"""Uses the tool that served a request, which heads its topic, as evidence of what the request was."""
+"""Evidence beside the embedding: the tool that heads a request's topic, and the cause of a failure."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracelake.models.encoder import Vectors, unit
+from tracelake.observe.local.causes import Cause, cause_of
 from tracelake.patterns.centres import NOWHERE, Labels, membership_matrix, renumbered
 from tracelake.patterns.phrases import HEADING
 from tracelake.patterns.words import Bags
 
+_VAGUE_CAUSES = (Cause.OTHER, Cause.REFUSED, Cause.NOT_ALLOWED)
 _MAX_HEADINGS = 200
 _MIN_TEXTS = 3
 _MIN_ODDS = 3
@@ -71,10 +73,30 @@ def parted_by_heading(labels: Labels, headings: Labels, vectors: Vectors, bags: 
         truth = np.searchsorted(common, own[known])
         is_apart = _agreement(bags[rows[known]], truth) >= _MIN_AGREEMENT_TO_PART
         parts = renumbered(np.where(is_apart, np.arange(len(common)) + 1, 0)[truth])
-        nearest = (vectors[rows] @ unit(membership_matrix(parts) @ vectors[rows[known]]).T).argmax(axis=1)
-        nearest[known] = parts
-        labels[rows] = np.where(nearest == 0, group, labels.max() + nearest)
+        _part(labels, rows, known, parts, vectors)
     return labels
+
+
+def parted_by_cause(labels: Labels, texts: Sequence[str], vectors: Vectors) -> Labels:
+    """Splits a group of failures by the causes that they name. To an embedding, those are a detail."""
+    numbers = {cause: number for number, cause in enumerate(Cause) if cause not in _VAGUE_CAUSES}
+    causes = np.array([numbers.get(cause_of(text), NOWHERE) for text in texts])
+    labels = labels.copy()
+    for group in np.unique(labels):
+        rows = np.flatnonzero(labels == group)
+        own = causes[rows]
+        common = np.flatnonzero(np.bincount(own[own != NOWHERE]) >= _MIN_TEXTS)
+        if len(common) > 1:
+            known = np.isin(own, common)
+            _part(labels, rows, known, renumbered(own[known]), vectors)
+    return labels
+
+
+def _part(labels: Labels, rows: Labels, known: NDArray[np.bool_], parts: Labels, vectors: Vectors) -> None:
+    """Splits the group at `rows`, in place. Its texts whose part is not known go to the nearest."""
+    nearest = (vectors[rows] @ unit(membership_matrix(parts) @ vectors[rows[known]]).T).argmax(axis=1)
+    nearest[known] = parts
+    labels[rows] = np.where(nearest == 0, labels[rows], labels.max() + nearest)
 
 
 def _agreement(bags: Bags, truth: Labels) -> NDArray[np.float64]:
