@@ -67,6 +67,16 @@ def test_a_further_request_is_less_confident_than_the_main_one():
     assert "invoice" in further.topic
 
 
+def test_thanks_for_a_deed_is_no_further_request():
+    (only,) = noted(
+        "user_intent",
+        "U: I need to change my flight.",
+        "A: That is done. Is there anything else I can help with?",
+        "U: Thank you for confirming the cancellation and the refund. That's all I needed.",
+    )
+    assert "flight" in only.topic
+
+
 @pytest.mark.parametrize("message", ["Ich möchte meine Bestellung stornieren.", "今天会下雨吗"])
 def test_a_request_in_another_language_has_an_intent_and_no_feeling(message):
     chat = "U: Hallo", "A: Hallo!", f"U: {message}", "A: Gerne, erledigt."

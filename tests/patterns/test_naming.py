@@ -27,6 +27,18 @@ def test_a_name_is_the_plainest_phrase_of_the_texts(texts, name):
     assert candidate_names(members, whole=False)[0][0] == name
 
 
+def test_a_name_passes_over_what_leads_up_to_the_request():
+    texts = [f"I recently placed an order, and I want to exchange the {x}" for x in ("lamp", "old lamp")]
+    members = pl.DataFrame({"topic": texts, "observation_id": ["a", "b"], "score": 0.9})
+    assert candidate_names(members, whole=False)[0][0] == "Exchange the lamp"
+
+
+def test_texts_with_few_words_in_common_are_named_by_an_example():
+    texts = ["Divide ten by four", "Square root of nine", "Add six and two", "Multiply seven times three"]
+    members = pl.DataFrame({"topic": texts, "observation_id": list("abcd"), "score": [0.9, 0.6, 0.6, 0.6]})
+    assert candidate_names(members, whole=False)[0][0] == "Requests like \u201cDivide ten by four\u201d"
+
+
 def test_names_and_descriptions_are_masked(world):
     world.add("mail", ["Send the invoice to ada@example.com"] * 12)
     world.night()

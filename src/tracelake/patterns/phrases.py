@@ -11,9 +11,12 @@ _TEXTS_READ = 300
 _CANDIDATE_TEXTS = 60
 _SHORT_WORDS = 6
 _COMMON_SHARE = 0.25
+_SHARED_WORDING = 0.3
+"""A phrase whose words are in fewer of the texts is only an example of them, and its name says so."""
 
 _CLAUSE_END = re.compile(
     r"(?<=[.?!;\u3002])\s+|,? (?:but|because|so) |, (?=(?:can|could|please|what|how|why) )"
+    r"|,? and (?=(?:now )?I(?:'d like| would like| want(?:ed)?| need) )"
 )
 _DETAIL = re.compile(r", | (?:and|that|which|as well|since|right now|for (?=the|my|a)) ?\b")
 HEADING = re.compile(r"^[A-Z][a-z ]{2,60}: ")
@@ -39,6 +42,10 @@ _QUESTION = re.compile(
 _SIGN_OFF = re.compile(r"(?:,? (?:please|thanks|thank you|for me))+(?=[?.!]*$)", re.I)
 _DEPENDENT = re.compile(r"^(?:it|they|that)\b|^\w+ (?:it|them|mine|that)\b|\b(?:it|them|the|my|a)\W*$", re.I)
 """A name that leans on the sentence before it."""
+_BACKGROUND = re.compile(
+    r"I(?:'ve| have)?(?: \w+ly| just)? (?:bought|booked|ordered|placed|purchased|received)\b"
+)
+"""What leads up to a request."""
 _WORD = re.compile(r"[^\W_]+")
 _STOP_WORDS = frozenset(
     _WORD.findall(
@@ -79,7 +86,9 @@ def candidate_names(members: pl.DataFrame, *, whole: bool) -> list[tuple[str, st
             wordiness = 0 if whole else max(length - _SHORT_WORDS, 2 * (3 - length), 0)
             is_dependent = not whole and bool(_DEPENDENT.search(name))
             flaws = 0.12 * oddities + 0.03 * wordiness + 0.05 * is_fragment + 0.15 * is_dependent
-            flaws += 0.5 * ("\u2026" in name)
+            flaws += 0.5 * ("\u2026" in name) + 0.4 * (is_fragment and bool(_BACKGROUND.match(name)))
+            if name and not whole and sum(own) / len(own) < _SHARED_WORDING:
+                name = f"Requests like \u201c{name}\u201d"
             if name:
                 rated.append((merit + 0.4 * covers - flaws, name, id))
     return [

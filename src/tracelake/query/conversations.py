@@ -88,7 +88,7 @@ def find_conversation(snapshot: Snapshot, scope: Scope, conversation_id: str) ->
     """Its one row of `list_conversations`."""
     # Files are sorted by key, so trying each project's key is much quicker than comparing every id.
     projects = _projects(snapshot).filter(scope.holds()).iter_rows()
-    keys = [conversation_key(*project, conversation_id) for project in projects]
+    keys = [conversation_key(organization, project, conversation_id) for organization, project in projects]
     found = list_conversations(ConversationFilters()).of_conversations(keys).read(snapshot, scope)
     if found.height > 1:
         scopes = found.select("organization", "project").iter_rows()

@@ -24,6 +24,7 @@ _PRONOUN = re.compile(r"^.{0,40}\bto \w+ (?:it|them)\b")
 _NO_TITLE = re.compile(r"\b(?:i|my|me|we|you|your|dear|hi|hello|please|this|following|below)\b|[:,]$", re.I)
 _MANNER = re.compile(r"\bto (?:use|pay|confirm|make sure|mention)\b|\byou (?:please )?confirm\b")
 """How a request is to be met, which is no request of its own."""
+_THANKS = re.compile(r"(?:thanks|thank you)[\w ]{0,12} for\b[^,;?]*$", re.I)
 _PROPER_NAME = re.compile(r"(?<=[a-z,] )(?!I\b)[A-Z][a-z]+(?:(?: (?:of|de|the|and))? [A-Z][a-z]+)*(?:'s)?")
 _PLACE_OR_PERSON = re.compile(r"\b(?:in|at|to|from|near|for|with|by|between|called|named) $")
 _ROUTE = re.compile(rf"(?:(?<=[a-z] )[A-Z][a-z]+|{GAP}) to {GAP}")
@@ -164,7 +165,7 @@ def _is_further(reading: Reading, sentence: Sentence, known: list[Request]) -> b
     invited = any("else" in s.text and s.acts["courtesy"] > 0.5 for s in before)
     if not (_opens_another(sentence) or (invited and sentence.position > known[-1].position)):
         return False
-    if _VAGUE.search(sentence.text) or _MANNER.search(sentence.text):
+    if _VAGUE.search(sentence.text) or _MANNER.search(sentence.text) or _THANKS.match(sentence.text):
         return False
     own = stems(sentence.text)
     return len(own) > 1 and all(overlap(own, stems(request.text)) < 0.5 for request in known)

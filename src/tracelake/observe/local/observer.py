@@ -22,7 +22,7 @@ from tracelake.observe.local.shipped import weights_digest
 from tracelake.observe.local.signals import Signals, outcome_signals, sentiment_signals
 from tracelake.observe.local.struggle import find_struggles
 
-_RULES_VERSION = 2
+_RULES_VERSION = 3
 """Raise it when a rule changes what is observed. The weights name themselves."""
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from tracelake.query.trends.states import RISING
+
 _WIDTH, _MARGIN_X, _MARGIN_Y = 1100, 150, 44
 _MOST_DOTS = 300
 _LINE_CHARACTERS, _CHARACTER_WIDTH, _LINE_HEIGHT = 34, 6.1, 14
@@ -40,14 +42,17 @@ class Map:
 
 
 def draw_map(patterns: pl.DataFrame) -> Map:
-    """The largest patterns come first, and so have first claim to room for a name."""
+    """Rising patterns have first claim to room for a name, and then the largest."""
     height = min(150 + 16 * patterns.height, 680)
 
     def spread(name: str, margin: int, length: int) -> pl.Expr:
         place = pl.col(name) - pl.min(name)
         return (margin + (place / place.max()).fill_nan(0.5) * (length - 2 * margin)).round(1)
 
-    rows = patterns.head(_MOST_DOTS).with_columns(
+    ranked = patterns.sort(
+        pl.col("state").is_in(RISING), "conversations", descending=True, maintain_order=True
+    )
+    rows = ranked.head(_MOST_DOTS).with_columns(
         x=spread("map_x", _MARGIN_X, _WIDTH),
         y=spread("map_y", _MARGIN_Y, height),
         radius=(3 + 17 * (pl.col("conversations") / pl.max("conversations")).sqrt()).round(1),
