@@ -10,7 +10,7 @@ from benchmarks.processes import measure
 Command = tuple[object, ...]
 
 
-def plan(data: Path, folder: Path, shrink: int) -> dict[str, list[Command]]:
+def plan(data: Path, peer: Path, folder: Path, shrink: int) -> dict[str, list[Command]]:
     """Each section's modules and their arguments. Later sections use the lakes that earlier ones left."""
 
     def sizes(large: int) -> tuple[int, int]:
@@ -20,6 +20,10 @@ def plan(data: Path, folder: Path, shrink: int) -> dict[str, list[Command]]:
     return {
         "landing": [("landing", data, "--traces", *sizes(2_000_000))],
         "observing": [("observer_speed", data, "--conversations", size) for size in sizes(10_000)],
+        "patterns": [
+            ("patterns_speed", data, "--peer", peer),
+            *(("patterns_scale", data, "--observations", size) for size in sizes(1_000_000)),
+        ],
         "ticks": [("ticks", "--keep", folder, "--spans", *spans, "--files", *sizes(100_000))],
         "reads": [("reads", "--keep", folder / f"{size}-spans", "--spans", size) for size in spans],
         "importing": [
@@ -33,11 +37,12 @@ def plan(data: Path, folder: Path, shrink: int) -> dict[str, list[Command]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="The folder of the public data sets.")
-    parser.add_argument("--only", nargs="+", choices=plan(Path(), Path(), 1), help="Just these sections.")
+    parser.add_argument("--peer", type=Path, default=sys.executable, help="A Python that has bertopic.")
+    parser.add_argument("--only", nargs="+", choices=plan(*[Path()] * 3, 1), help="Just these sections.")
     parser.add_argument("--quick", action="store_true", help="A tenth of each size.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        sections = plan(options.data, Path(folder), 10 if options.quick else 1)
+        sections = plan(options.data, options.peer, Path(folder), 10 if options.quick else 1)
         for name in options.only or sections:
             print(f"## {name.capitalize()}\n", flush=True)
             for module, *arguments in sections[name]:
