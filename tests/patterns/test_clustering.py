@@ -20,11 +20,11 @@ def test_six_themes_are_six_patterns_with_distinct_names_and_examples(themes):
     assert len(set(themes.names().values())) == 6
     for id, pattern in themes.patterns().items():
         members = themes.members().filter(pattern_id=id)
-        phrase = pattern["name"].lower().rstrip("?")
+        phrase = pattern["name"].removeprefix("Requests like “").lower().rstrip("?”")
         assert set(pattern["example_ids"]) <= set(members["observation_id"])
         assert len(pattern["example_ids"]) == 5
         assert members["topic"].str.to_lowercase().str.contains(phrase, literal=True).any()
-        assert not pattern["name"].startswith(("Hi", "Hello", "Okay")) and "please" not in pattern["name"]
+        assert not phrase.startswith(("hi", "hello", "okay", "excuse")) and "please" not in phrase
 
 
 def test_a_second_run_changes_nothing(themes):

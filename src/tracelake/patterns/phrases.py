@@ -27,7 +27,7 @@ _COMMAND = re.compile(
     re.I,
 )
 _PREAMBLE = re.compile(
-    r"^(?:\W*(?:hi|hello|hey|yes|ok|okay|well|so|and|also|please|just|there(?=[,.!])"
+    r"^(?:\W*(?:hi|hello|hey|excuse me|yes|ok|okay|well|so|and|also|please|just|there(?=[,.!])"
     r"|(?:can|could|would|will) you|help me(?: to)?|know(?= (?:wh|how))"
     r"|(?:i|we|the user|user)(?:'d| would|'m| am| was)?(?: really| just| also)?"
     r" (?:(?:like|want|wants|wanted|need|needs|needed|wish|looking|trying|calling|have|asked(?: the agent)?)"
