@@ -123,7 +123,7 @@ def test_a_cut_compressed_file_keeps_what_came_before(compress):
     assert rejects(parsed, "at_end", "line") == [(True, parsed["spans"].height + 1)]
 
 
-@pytest.mark.parametrize("empty", [b"", b"\n\r\n", b"[]", b"\xef\xbb\xbf", gzip.compress(b"")])
+@pytest.mark.parametrize("empty", [b"", b"\n\r\n", b"[]", b"\xef\xbb\xbf", gzip.compress(b"", mtime=0)])
 def test_an_empty_file_is_fine(empty):
     assert all(rows.is_empty() for rows in parse(empty).values())
 
