@@ -1,5 +1,6 @@
 """The `tracelake` command."""
 
+import gc
 import sys
 
 import typer
@@ -38,6 +39,8 @@ for module in (*_COMMANDS, *_GROUPS):
 
 
 def main() -> None:
+    # Dagster's import makes many objects that never die. Scanning them, then and at exit, costs a second.
+    gc.set_threshold(50_000)
     try:
         app()
     except TracelakeError as error:
@@ -48,3 +51,5 @@ def main() -> None:
             raise
         say(f"Error: storage failed. Nothing is lost, and the next run carries on. {describe_failure(error)}")
         sys.exit(1)
+    finally:
+        gc.freeze()
