@@ -77,6 +77,8 @@ def serve(folder):
     server, weights, [port] = program("llama-server"), folder / "model.gguf", free_ports(1)
     convert_to_gguf(weights)
     options = f"--host 127.0.0.1 --port {port} --ctx-size 4096 --parallel 1 --threads 1 --temp 0"
+    # Portable builds convert 16-bit floats in software, which makes attention several times slower.
+    options += " --cache-type-k f32 --cache-type-v f32 --flash-attn off"
     with running([server, "--model", weights, *options.split()], folder / "llama-server.log"):
         url = f"http://127.0.0.1:{port}"
         wait_for(lambda: httpx.get(f"{url}/health", trust_env=False).is_success, "llama-server")

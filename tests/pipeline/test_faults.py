@@ -13,7 +13,7 @@ import pytest
 from tests.pipeline import victim
 from tests.pipeline.faulty_proxy import faulty_proxy
 from tests.pipeline.victim import EVERY_STAGE
-from tests.support import Pipeline, trace
+from tests.support import LATER, Pipeline, trace
 from tests.traffic import random_traffic
 from tracelake.errors import is_storage_failure
 from tracelake.lake import Lake
@@ -46,17 +46,19 @@ def assert_whole(pipeline, clean):
     assert set(assigned["pattern_id"]) <= set(pipeline.table("patterns")["pattern_id"])
 
 
-# In parts, so that test processes can share the work.
-@pytest.mark.parametrize("part", range(4))
-def test_a_kill_around_every_commit_of_every_stage(tmp_path, clean, part):
+@pytest.mark.parametrize("stage", EVERY_STAGE)
+def test_a_kill_around_every_commit_of_every_stage(tmp_path, clean, stage):
     pipeline = Pipeline(tmp_path)
     pipeline.drop(EARLY)
     pipeline.do(*EVERY_STAGE)
     published = Lake(pipeline.lake).published().count(TABLES["spans"])
-    shutil.copytree(pipeline.lake, tmp_path / "before")
     pipeline.drop(LATE)
-    for step in count(part, 4):
-        process = victim.start(pipeline, die_at=step)
+    for earlier in EVERY_STAGE[: EVERY_STAGE.index(stage)]:
+        earlier(pipeline.context(LATER))
+    shutil.copytree(pipeline.lake, tmp_path / "before")
+    rest = [stage, victim.publish] if stage is EVERY_STAGE[-1] else [stage]
+    for step in count():
+        process = victim.start(pipeline, rest, die_at=step)
         process.join()
         if process.exitcode == 0:
             break
@@ -69,7 +71,7 @@ def test_a_kill_around_every_commit_of_every_stage(tmp_path, clean, part):
         assert_whole(pipeline, clean)
         shutil.rmtree(pipeline.lake)
         shutil.copytree(tmp_path / "before", pipeline.lake)
-    assert step > 30
+    assert step >= 3, "the stage committed nothing"
 
 
 def test_three_runs_at_once_on_a_new_lake(pipeline, clean):

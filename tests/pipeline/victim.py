@@ -1,4 +1,4 @@
-"""A whole run in a process of its own, which can be made to die at any step of any commit."""
+"""A run in a process of its own, which can be made to die at any step of any commit."""
 
 import os
 import signal
@@ -7,6 +7,7 @@ from multiprocessing import get_context
 
 from deltalake import DeltaTable
 
+from tests.support import LATER
 from tracelake.conversations.sessionize import sessionize
 from tracelake.ingest.landing import land
 from tracelake.lake.journal import Journal
@@ -18,15 +19,22 @@ from tracelake.upkeep import keep_up
 EVERY_STAGE = (land, sessionize, observe, assign, recluster, keep_up)
 
 
-def start(pipeline, die_at=None):
+def publish(run):
+    run.lake.publish()
+
+
+WHOLE_RUN = (*EVERY_STAGE, publish)
+
+
+def start(pipeline, stages=WHOLE_RUN, die_at=None):
     context = get_context("forkserver")
-    context.set_forkserver_preload([__name__])
-    process = context.Process(target=_run, args=(pipeline, die_at))
+    context.set_forkserver_preload([__name__, "pytest", "scipy.optimize"])
+    process = context.Process(target=_run, args=(pipeline, stages, die_at))
     process.start()
     return process
 
 
-def _run(pipeline, die_at):
+def _run(pipeline, stages, die_at):
     steps = count()
 
     def step():
@@ -45,4 +53,6 @@ def _run(pipeline, die_at):
     # The moment before a Delta commit is the moment after the journal entry or the commit before it.
     Journal.append = stepping(Journal.append, also_before=True)
     DeltaTable.create_write_transaction = stepping(DeltaTable.create_write_transaction, also_before=False)
-    pipeline.do(*EVERY_STAGE)
+    run = pipeline.context(LATER)
+    for stage in stages:
+        stage(run)
