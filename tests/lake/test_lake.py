@@ -70,6 +70,26 @@ def test_racing_read_modify_writes_are_serialized(lake):
     assert sorted(pl.read_delta(f"{lake.uri}/segments")["segment"]) == list(range(12))
 
 
+def test_racing_to_create_a_table_defines_it_once(tmp_path):
+    for attempt in range(10):
+        lakes = [Lake(tmp_path / str(attempt), create=True) for _ in range(4)]
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda lake: lake.current(SEGMENTS), lakes))
+        assert DeltaTable(f"{lakes[0].uri}/segments").version() == 0
+
+
+def test_a_commit_outlives_a_change_of_retention_under_it(lake, monkeypatch):
+    commit = DeltaTable.create_write_transaction
+
+    def commit_after_upkeep(*arguments, **options):
+        Lake(lake.uri).logs["observations"].expire(history_days=7)
+        commit(*arguments, **options)
+
+    monkeypatch.setattr(DeltaTable, "create_write_transaction", commit_after_upkeep)
+    add(lake, [1])
+    assert pl.read_delta(f"{lake.uri}/observations")["observation_id"].to_list() == ["1"]
+
+
 def test_a_window_finds_a_row_between_two_milliseconds(lake):
     add(lake, [1_500])
     at = START + timedelta(microseconds=1_500)

@@ -69,21 +69,22 @@ class DeltaLog:
                 for f in change.removed
             ),
         ]
-        handle = self.latest()
-        if _last_entry(handle) >= entry:
-            return
-        try:
-            # Delta refuses this if another process has committed under our app id since `latest()`.
-            handle.create_write_transaction(
-                actions,
-                mode="append",
-                schema=handle.schema(),
-                partition_by=handle.metadata().partition_columns,
-                commit_properties=CommitProperties(app_transactions=[Transaction(_APP, entry)]),
-            )
-        except CommitFailedError:
-            if _last_entry(self.latest()) < entry:
-                raise
+        while _last_entry(handle := self.latest()) < entry:
+            version = handle.version()
+            try:
+                # Delta refuses this if, since `latest()`, another process has committed under our app id
+                # or changed the table's properties.
+                handle.create_write_transaction(
+                    actions,
+                    mode="append",
+                    schema=handle.schema(),
+                    partition_by=handle.metadata().partition_columns,
+                    commit_properties=CommitProperties(app_transactions=[Transaction(_APP, entry)]),
+                )
+                return
+            except CommitFailedError:
+                if self.latest().version() == version:
+                    raise
 
     def expire(self, history_days: int) -> int:
         """Drops the files and log entries that no version of the last days needs. Returns how many files."""
@@ -109,6 +110,8 @@ class DeltaLog:
                 partition_by=["day"] if table.daily else None,
                 name=table.name,
                 description=table.grain,
+                # With retries, the loser would commit its own table definition over the winner's.
+                commit_properties=CommitProperties(max_commit_retries=0),
                 configuration={
                     "delta.checkpointInterval": "20",
                     **_retention(HISTORY_DAYS),
