@@ -69,8 +69,9 @@ def query_metrics(snapshot: Snapshot, scope: Scope, request: MetricsRequest) -> 
     truncated = rows.height > request.config.row_limit or rows["series_cut"].any()
     coverage = None
     if request.view in ("observations", "patterns"):
-        conditions = filters_sql(request, SHARED_FIELDS, parameters)
-        coverage = measure_coverage(snapshot, scope, request.window, conditions, parameters)
+        shared = Parameters()
+        conditions = filters_sql(request, SHARED_FIELDS, shared)
+        coverage = measure_coverage(snapshot, scope, request.window, conditions, shared)
     frame = _named(request, rows.head(request.config.row_limit))
     return MetricsAnswer(request, frame, truncated, snapshot.number, coverage)
 
