@@ -1,8 +1,8 @@
 import gzip
 import json
+from compression import zstd
 
 import pytest
-import zstandard
 
 from tests.ingest.reading import lines, parse, rejects
 from tests.support import START, tool, user
@@ -37,7 +37,7 @@ SAVED = {
     "windows": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     "powershell": lambda text: text.encode("utf-16"),
     "gzip": lambda text: gzip.compress(text.encode()[:99]) + gzip.compress(text.encode()[99:]),
-    "zstd": lambda text: zstandard.compress(text.encode()[:99]) + zstandard.compress(text.encode()[99:]),
+    "zstd": lambda text: zstd.compress(text.encode()[:99]) + zstd.compress(text.encode()[99:]),
 }
 
 
@@ -115,7 +115,7 @@ def test_a_file_cut_anywhere_keeps_what_came_before(layout):
     assert landed >= 2
 
 
-@pytest.mark.parametrize("compress", [gzip.compress, zstandard.compress])
+@pytest.mark.parametrize("compress", [gzip.compress, zstd.compress])
 def test_a_cut_compressed_file_keeps_what_came_before(compress):
     stored = compress(lines(*(user(f"message {n}") for n in range(5_000))))
     parsed = parse(stored[: len(stored) // 2])

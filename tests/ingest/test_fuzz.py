@@ -4,10 +4,10 @@ import copy
 import gzip
 import os
 import random
+from compression import zstd
 
 import polars as pl
 import pytest
-import zstandard
 
 from tests.ingest import test_exports, test_otlp
 from tests.ingest.building import TOOL, attributes, request, span
@@ -118,8 +118,8 @@ def test_damaged_records(seed):
 def test_damaged_bytes(seed):
     rng, text = random.Random(seed), lines(*RECORDS)
     files = [
-        *(text, gzip.compress(text), zstandard.compress(text), text.decode().encode("utf-16")),
-        *(test_otlp.PROTOBUF, test_otlp.prefixed(test_otlp.PROTOBUF, zstandard.compress(test_otlp.PROTOBUF))),
+        *(text, gzip.compress(text), zstd.compress(text), text.decode().encode("utf-16")),
+        *(test_otlp.PROTOBUF, test_otlp.prefixed(test_otlp.PROTOBUF, zstd.compress(test_otlp.PROTOBUF))),
         *(test_exports.as_csv(test_exports.GENERATION), test_exports.as_parquet(test_exports.RUN)),
     ]
     for file in files * 2:

@@ -2,9 +2,9 @@ import copy
 import gzip
 import json
 from base64 import b64encode
+from compression import zstd
 
 import pytest
-import zstandard
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
@@ -44,9 +44,9 @@ TEXT = json.dumps(REQUEST)
         "S3 exporter, protobuf": PROTOBUF,
         "S3 exporter, gzip": gzip.compress(PROTOBUF),
         "file exporter, protobuf": prefixed(PROTOBUF, PROTOBUF),
-        "file exporter, zstd protobuf": prefixed(zstandard.compress(PROTOBUF)),
-        "file exporter, zstd JSON": prefixed(zstandard.compress(TEXT.encode())),
-        "file exporter, one zstd stream": zstandard.compress(prefixed(PROTOBUF)),
+        "file exporter, zstd protobuf": prefixed(zstd.compress(PROTOBUF)),
+        "file exporter, zstd JSON": prefixed(zstd.compress(TEXT.encode())),
+        "file exporter, one zstd stream": zstd.compress(prefixed(PROTOBUF)),
         "base64 ids": lines(with_base64_ids(REQUEST)),
         "enum names": TEXT.replace('"code": 1', '"code": "STATUS_CODE_OK"').replace("00ab", "00AB").encode(),
         "Tempo": TEXT.replace("resourceSpans", "batches")

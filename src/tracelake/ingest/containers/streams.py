@@ -4,9 +4,8 @@ import codecs
 import json
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from typing import Any
-
-import zstandard
 
 from tracelake.ingest.limits import FREE_EXPANSION_BYTES, MAX_EXPANSION
 
@@ -68,7 +67,7 @@ def decompressed(stored: Buffer) -> Buffer:
     # The steps are small enough that one of them cannot expand to more than about 64 MiB.
     if head.startswith(_GZIP):
         return Buffer(_inflate(stored, "gzip", lambda: zlib.decompressobj(wbits=31), step=2**16))
-    return Buffer(_inflate(stored, "zstd", zstandard.ZstdDecompressor().decompressobj, step=2**11))
+    return Buffer(_inflate(stored, "zstd", zstd.ZstdDecompressor, step=2**11))
 
 
 def _inflate(stored: Buffer, codec: str, start_frame: Callable[[], Any], step: int) -> Iterator[bytes]:
@@ -80,7 +79,7 @@ def _inflate(stored: Buffer, codec: str, start_frame: Callable[[], Any], step: i
             frame = frame or start_frame()
             try:
                 chunk = frame.decompress(data)
-            except (zlib.error, zstandard.ZstdError):
+            except (zlib.error, zstd.ZstdError):
                 raise Unreadable(f"The {codec} data is damaged from here on") from None
             produced += len(chunk)
             if produced > max(FREE_EXPANSION_BYTES, consumed * MAX_EXPANSION):
