@@ -8,7 +8,7 @@ def parse_time(text: str, name: str) -> datetime:
     try:
         moment = datetime.fromisoformat(text.strip().upper())
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise TracelakeError(
             f"{name} must look like 2026-06-01 or 2026-06-01T12:00:00Z, not {text!r}."
         ) from None

@@ -82,7 +82,7 @@ def value_of(row, field):
 def number(value):
     try:
         return float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
 
 

@@ -66,7 +66,7 @@ def compare_command(
             _print_comparison(comparison, everything)
 
 
-def _print_comparison(found: "Comparison", everything: bool) -> None:
+def _print_comparison(found: Comparison, everything: bool) -> None:
     place = " / ".join(filter(None, (found.organization, found.project, found.environment)))
     typer.secho(one_line(f"{found.a} (A) against {found.b} (B) in {place}"), bold=True)
     typer.echo(f"A has {found.a_conversations:,} analysed conversations and B has {found.b_conversations:,}.")

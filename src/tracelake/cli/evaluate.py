@@ -38,7 +38,7 @@ def evaluate_command(
         _print_evaluation(scores)
 
 
-def _print_evaluation(scores: "Evaluation") -> None:
+def _print_evaluation(scores: Evaluation) -> None:
     scored = scores.labelled - scores.not_in_lake - scores.not_analysed
     typer.echo(f"Scored {scored:,} of {scores.labelled:,} labelled conversations.")
     for count, why in (
@@ -65,7 +65,7 @@ def _print_evaluation(scores: "Evaluation") -> None:
             typer.echo("  `tracelake recluster` finds the patterns.")
 
 
-def _print_detection(title: str, bad: str, found: "Detection") -> None:
+def _print_detection(title: str, bad: str, found: Detection) -> None:
     typer.secho(
         f"\n{title}: {found.conversations:,} conversations, {found.bad:,} {bad}, {found.flagged:,} flagged",
         bold=True,

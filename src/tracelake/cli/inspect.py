@@ -33,7 +33,7 @@ def inspect(
     print(msgspec.json.encode(found).decode() if as_json else printable("\n".join(_describe(found, turns))))
 
 
-def _describe(found: "Inspection", turns: int) -> list[str]:
+def _describe(found: Inspection, turns: int) -> list[str]:
     formats = ", ".join(
         f"{name} ({count:,} record{'s' * (count != 1)})" for name, count in found.formats.items()
     )
@@ -56,7 +56,7 @@ def _describe(found: "Inspection", turns: int) -> list[str]:
     return lines
 
 
-def _turn(turn: "Turn") -> str:
+def _turn(turn: Turn) -> str:
     text = _brief(turn.text)
     if turn.role == "tool":
         text = f"{turn.tool}({_brief(turn.arguments or '')}) {'failed:' if turn.ok is False else '->'} {text}"

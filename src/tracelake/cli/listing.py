@@ -37,10 +37,10 @@ def given_filters(options: Mapping[str, Any], names: Mapping[str, object]) -> di
 
 
 def print_lines(
-    reader: "Reader",
-    listing: "Listing",
+    reader: Reader,
+    listing: Listing,
     limit: int | None,
-    as_records: Callable[["pl.DataFrame"], list[dict[str, Any]]],
+    as_records: Callable[[pl.DataFrame], list[dict[str, Any]]],
 ) -> None:
     """One JSON object a line, read in batches so that memory stays bounded."""
     for page in _pages(reader, listing, limit):
@@ -49,7 +49,7 @@ def print_lines(
 
 
 def print_first_rows(
-    reader: "Reader", listing: "Listing", limit: int | None, columns: Sequence[str], noun: str
+    reader: Reader, listing: Listing, limit: int | None, columns: Sequence[str], noun: str
 ) -> None:
     page = reader.read(listing.page, limit or _TABLE_ROWS)
     shown = [name for name in columns if page.rows[name].null_count() < page.rows.height]
@@ -59,7 +59,7 @@ def print_first_rows(
     say(f"{noun.capitalize()} that match: {page.total_count:,}.{more}")
 
 
-def _pages(reader: "Reader", listing: "Listing", limit: int | None) -> Iterator["Page"]:
+def _pages(reader: Reader, listing: Listing, limit: int | None) -> Iterator[Page]:
     cursor, left = None, limit or sys.maxsize
     while left:
         page = reader.read(listing.page, min(left, _BATCH_ROWS), cursor)

@@ -19,7 +19,7 @@ _ONE_LINE_EACH_FROM = 150
 _PLACE = ("organization", "project", "runtime_group", "environment")
 
 
-def print_list(found: "PatternList", limit: int | None) -> None:
+def print_list(found: PatternList, limit: int | None) -> None:
     rows = found.patterns.slice(0, limit).to_dicts()
     # Only what tells the rows apart is worth its room.
     places = ["lens", *(name for name in _PLACE if found.patterns[name].n_unique() > 1)]
@@ -69,7 +69,7 @@ def _ends(left: str, right: str, width: int) -> str:
     return f"{set_cell_size(one_line(left, space), space)}  {right}"
 
 
-def print_detail(detail: "PatternDetail", lake: str | None) -> None:
+def print_detail(detail: PatternDetail, lake: str | None) -> None:
     pattern = detail.pattern
     typer.secho(one_line(pattern["name"]), bold=True)
     typer.echo(one_line(pattern["description"] or ""))
@@ -95,7 +95,7 @@ def print_detail(detail: "PatternDetail", lake: str | None) -> None:
         say(f"\nOpen one with: {shlex.join([*command, '--lake', lake] if lake else command)}")
 
 
-def _facts(detail: "PatternDetail") -> list[list[str]]:
+def _facts(detail: PatternDetail) -> list[list[str]]:
     pattern, summary = detail.pattern, detail.summary
     place = {**pattern, "environment": summary and summary["environment"]}
     facts = [
@@ -133,7 +133,7 @@ def _facts(detail: "PatternDetail") -> list[list[str]]:
     return facts + [[relation.capitalize(), f"{id[:_ID_LENGTH]} {name}"] for relation, id, name, _ in related]
 
 
-def _print_observations(heading: str, observations: "pl.DataFrame") -> None:
+def _print_observations(heading: str, observations: pl.DataFrame) -> None:
     if observations.height:
         typer.secho(f"\n{heading}", dim=True)
     for row in observations.iter_rows(named=True):

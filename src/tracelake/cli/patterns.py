@@ -26,7 +26,7 @@ EnvironmentOption = Annotated[str | None, typer.Option(help="Only this environme
 _SCREENFUL = 40
 
 
-def print_patterns(settings: "Settings", limit: int = 10) -> None:
+def print_patterns(settings: Settings, limit: int = 10) -> None:
     """The top of the list, for the end of a run."""
     from tracelake.lake import Lake
     from tracelake.query.scope import EVERYTHING
@@ -157,7 +157,7 @@ def mute(
     say(f'{"Unmuted" if undo else "Muted"} "{pattern["name"]}".')
 
 
-def open_lake(location: str | None) -> "Lake":
+def open_lake(location: str | None) -> Lake:
     from tracelake.lake import Lake
     from tracelake.settings import load_settings
 
@@ -166,7 +166,7 @@ def open_lake(location: str | None) -> "Lake":
 
 def _find(
     location: str | None, organization: str | None, project: str | None, *ids: str
-) -> tuple["Lake", list[dict[str, Any]]]:
+) -> tuple[Lake, list[dict[str, Any]]]:
     from tracelake.query.scope import Scope
     from tracelake.query.trends import find_pattern
 

@@ -65,7 +65,7 @@ def reobserve(start: StartOption, end: EndOption, lake: LakeOption = None, now: 
     backfill(start, end, lake, now)
 
 
-def open_workspace(lake: str | None, inbox: str | None, now: str | None, *, reads_inbox: bool) -> "Workspace":
+def open_workspace(lake: str | None, inbox: str | None, now: str | None, *, reads_inbox: bool) -> Workspace:
     """Checks what can be checked before Dagster loads, and before a mistyped path becomes a new lake."""
     from tracelake.ingest.inbox import Inbox, check_locations
     from tracelake.lake import Lake
@@ -85,7 +85,7 @@ def open_workspace(lake: str | None, inbox: str | None, now: str | None, *, read
     return TerminalWorkspace(lake=lake, inbox=inbox, now=now)
 
 
-def run_jobs(workspace: "Workspace", *jobs: str, tags: dict[str, str] | None = None) -> None:
+def run_jobs(workspace: Workspace, *jobs: str, tags: dict[str, str] | None = None) -> None:
     from tracelake.cli.jobs import run_stages
     from tracelake.cli.summary import print_summary
 

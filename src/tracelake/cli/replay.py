@@ -19,7 +19,7 @@ _SEVERITY_STYLES = {"low": "green", "medium": "yellow", "high": "bold red"}
 _MESSAGE_CHARACTERS, _DETAIL_CHARACTERS = 2000, 300
 
 
-def print_replay(replay: "Replay", *, full: bool) -> None:
+def print_replay(replay: Replay, *, full: bool) -> None:
     from rich.console import Console
     from rich.text import Text
 
@@ -32,7 +32,7 @@ def print_replay(replay: "Replay", *, full: bool) -> None:
         console.print(Text(f"{gutter:{_GUTTER}}{indented}".rstrip(), style))
 
 
-def _lines(replay: "Replay", full: bool) -> Iterator[Line]:
+def _lines(replay: Replay, full: bool) -> Iterator[Line]:
     row = replay.conversation
     yield "conversation", row["conversation_id"], "bold"
     yield "project", f"{row['organization']}/{row['project']}", ""
@@ -63,13 +63,13 @@ def _lines(replay: "Replay", full: bool) -> Iterator[Line]:
         yield "judgement", _joined(verdict["judge_id"], verdict["result"], verdict["reasoning"]), "magenta"
 
 
-def _progress(segment: "Segment") -> str:
+def _progress(segment: Segment) -> str:
     row = segment.row
     state = "analysed" if row["status"] == "analysed" else f"not analysed ({row['status']})"
     return _joined(f"{row['started_at']:%Y-%m-%d %H:%M} UTC", state, row["reason"])
 
 
-def _turn(turn: "Turn", *, whole: bool, is_evidence: bool) -> Iterator[Line]:
+def _turn(turn: Turn, *, whole: bool, is_evidence: bool) -> Iterator[Line]:
     def cut(text: str) -> str:
         limit = _MESSAGE_CHARACTERS if is_evidence or turn.role in ("user", "agent") else _DETAIL_CHARACTERS
         if whole or len(text) <= limit:

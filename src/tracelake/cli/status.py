@@ -45,7 +45,7 @@ def status(
         raise typer.Exit(1)
 
 
-def _describe(state: "LakeStatus") -> Iterator[str]:
+def _describe(state: LakeStatus) -> Iterator[str]:
     ran = {f"last {name}": job.succeeded_at for name, job in state.jobs.items()}
     times = {
         "newest activity": state.newest_activity_at,

@@ -30,7 +30,7 @@ class Item(NamedTuple):
 def read_json(text: str | None) -> Any:
     try:
         return None if text is None else msgspec.json.decode(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return text
 
 

@@ -19,7 +19,7 @@ class Segment:
     """Its row of `segments`."""
     spans: Sequence[SpanRow]
     turns: Sequence[Turn]
-    earlier: Sequence["Segment"]
+    earlier: Sequence[Segment]
 
     @cached_property
     def context(self) -> list[Turn]:

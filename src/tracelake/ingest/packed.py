@@ -23,13 +23,13 @@ class Packed:
     span_files: list[Encoded]
 
     @classmethod
-    def of(cls, parsed: Parsed) -> "Packed":
+    def of(cls, parsed: Parsed) -> Packed:
         spans = parsed[SPANS.name]
         outlines = spans.select(*_PLACE, *_DECIDING, *_TIMING)
         return cls(parsed | {SPANS.name: outlines}, list(encode_files(SPANS, spans)))
 
     @classmethod
-    def join(cls, parts: Sequence["Packed"]) -> "Packed":
+    def join(cls, parts: Sequence[Packed]) -> Packed:
         rows = {name: pl.concat([part.rows[name] for part in parts]) for name in parts[0].rows}
         return cls(rows, [file for part in parts for file in part.span_files])
 

@@ -97,7 +97,7 @@ def as_name(value: Any) -> str | None:
 def as_number(value: Any, least: float = 0) -> float | None:
     try:
         number = float(value) if type(value) in (int, float, str) else None
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return number if number is not None and least <= number <= MAX_AMOUNT else None
 

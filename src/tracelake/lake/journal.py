@@ -60,7 +60,7 @@ class Entry(msgspec.Struct):
 
 
 class Journal:
-    def __init__(self, store: "ObjectStore") -> None:
+    def __init__(self, store: ObjectStore) -> None:
         self._store = store
 
     def read(self, number: int) -> Entry | None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from obstore.exceptions import AlreadyExistsError
 
@@ -24,8 +24,6 @@ FORMAT_VERSION = 1
 SCRATCH_NOTES = "scratch"
 """Notes under this name matter only to the run that wrote them."""
 _MAX_ATTEMPTS = 200
-
-T = TypeVar("T")
 
 
 class HistoryExpired(TracelakeError):
@@ -79,7 +77,7 @@ class Lake:
             last_read = self._last_read = publication, Snapshot(self.uri, publication.number, list_files)
         return last_read[1]
 
-    def transact(self, work: Callable[[Transaction], T]) -> T:
+    def transact[T](self, work: Callable[[Transaction], T]) -> T:
         """Runs `work` on the newest state and commits its writes, all or nothing.
 
         If another process commits first, `work` runs again. So do slow things before it, and check
@@ -135,7 +133,7 @@ class Lake:
         notes = self.store.list(f"_tracelake/{SCRATCH_NOTES}").collect()
         discard(self.store, [note["path"] for note in notes if note["last_modified"] < before])
 
-    def _retry(self, attempt: Callable[[Entry], T]) -> T:
+    def _retry[T](self, attempt: Callable[[Entry], T]) -> T:
         for failures in range(_MAX_ATTEMPTS):
             head = self.journal.last_applied()
             for entry in self.journal.after(head):

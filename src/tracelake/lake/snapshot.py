@@ -18,7 +18,7 @@ class Window:
     end: datetime | None = None
 
     @classmethod
-    def covering(cls, *times: pl.Series) -> "Window":
+    def covering(cls, *times: pl.Series) -> Window:
         """The narrowest window that holds all the times given."""
         known = pl.concat([series.drop_nulls() for series in times]).to_frame("time")
         first, last = known.select(first=pl.min("time"), last=pl.max("time")).row(0)

@@ -40,7 +40,7 @@ def is_remote(uri: str) -> bool:
     return _SCHEME.match(uri) is not None
 
 
-def open_store(uri: str, *, create: bool = False) -> "ObjectStore":
+def open_store(uri: str, *, create: bool = False) -> ObjectStore:
     """The store at a resolved location. Credentials come from the environment."""
     if is_remote(uri):
         options: ClientConfig = {
@@ -58,7 +58,7 @@ def open_store(uri: str, *, create: bool = False) -> "ObjectStore":
     return LocalStore(uri)
 
 
-def discard(store: "ObjectStore", paths: Iterable[str]) -> None:
+def discard(store: ObjectStore, paths: Iterable[str]) -> None:
     """Deletes objects, which another process may have deleted already."""
     for path in paths:
         with suppress(FileNotFoundError):

@@ -77,7 +77,7 @@ class Transaction(Snapshot):
         """Rewrites files as fewer. Not to be mixed with deletes from the same table."""
         self._edits[table].compacted.append(files)
 
-    def write_files(self, store: "ObjectStore") -> dict[str, Change]:
+    def write_files(self, store: ObjectStore) -> dict[str, Change]:
         """Stores the new Parquet files, which stay invisible until a journal entry lists them."""
         stored: list[str] = []
 

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from pydantic import BaseModel
@@ -19,8 +19,6 @@ from tracelake.models.answer_cache import CachedCall, recall, remember
 from tracelake.models.replies import Failure, Reply
 from tracelake.observe.masking import mask_strings
 from tracelake.run import Run
-
-AnswerT = TypeVar("AnswerT", bound=BaseModel)
 
 _MAX_LOST_IN_A_ROW = 8
 _CALLS_PER_WORKER_AND_ROUND = 16
@@ -69,7 +67,7 @@ class _Question:
     schema: dict[str, Any]
 
 
-def open_chat(run: Run) -> "Chat | None":
+def open_chat(run: Run) -> Chat | None:
     """The model in `[llm]`, or None when there is none. Open it once for each stage of a run.
 
     class Name(BaseModel):
@@ -93,7 +91,7 @@ class Chat:
         self.stopped: str | None = None
         """Why this run makes no more calls: the budget, a wrong key, a dead endpoint."""
 
-    def ask(
+    def ask[AnswerT: BaseModel](
         self, instructions: str, prompts: Sequence[Prompt], answer_type: type[AnswerT]
     ) -> list[AnswerT | Unanswered]:
         """One result for each prompt. No provider error is raised. Never call it inside a transaction."""
@@ -211,7 +209,7 @@ class Chat:
         text = reply.text[reply.text.find("{") : reply.text.rfind("}") + 1]
         try:
             answer = question.answer_type.model_validate(self._mask(msgspec.json.decode(text)))
-        except (ValueError, RecursionError, msgspec.DecodeError):
+        except ValueError, RecursionError, msgspec.DecodeError:
             answer = None
         if answer is None or not request.accepts(answer):
             self._take_failure(request, Failure(reply.defect or "The model's answer was invalid", blame=True))

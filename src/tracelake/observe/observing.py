@@ -122,7 +122,7 @@ def _observe_isolating(run: Run, observer: Observer, segments: list[Segment], re
             else []
             for segment, answer in zip(segments, answers, strict=True)
         ]
-    except (TracelakeError, OSError):
+    except TracelakeError, OSError:
         raise  # The machine or the settings are at fault, not a conversation.
     except Exception as error:
         if len(segments) == 1:

@@ -36,11 +36,11 @@ class Centres:
         return len(self.templates)
 
     @classmethod
-    def none(cls) -> "Centres":
+    def none(cls) -> Centres:
         return cls(np.zeros((0, 0), np.float32), np.zeros(0), [])
 
     @classmethod
-    def of(cls, patterns: pl.DataFrame) -> "Centres":
+    def of(cls, patterns: pl.DataFrame) -> Centres:
         if patterns.is_empty():
             return cls.none()
         return cls(
@@ -48,7 +48,7 @@ class Centres:
         )
 
     @classmethod
-    def around(cls, vectors: Vectors, labels: Labels, templates: list[list[int]]) -> "Centres":
+    def around(cls, vectors: Vectors, labels: Labels, templates: list[list[int]]) -> Centres:
         """The centres of groups 0, 1, 2... A group of templates admits little else."""
         centroids = unit(membership_matrix(labels) @ vectors)
         floors = [
@@ -57,12 +57,12 @@ class Centres:
         ]
         return cls(centroids, np.array(floors), templates)
 
-    def take(self, positions: Labels) -> "Centres":
+    def take(self, positions: Labels) -> Centres:
         return Centres(
             self.centroids[positions], self.floors[positions], [self.templates[p] for p in positions]
         )
 
-    def __add__(self, other: "Centres") -> "Centres":
+    def __add__(self, other: Centres) -> Centres:
         if not (self and other):
             return self or other
         return Centres(
@@ -106,7 +106,7 @@ def renumbered(labels: Labels) -> Labels:
     return np.where(labels == NOWHERE, NOWHERE, np.searchsorted(used, labels))
 
 
-def membership_matrix(labels: Labels) -> "csr_array":
+def membership_matrix(labels: Labels) -> csr_array:
     """Multiplying by it sums the rows of each group."""
     from scipy.sparse import csr_array
 

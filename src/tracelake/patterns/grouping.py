@@ -43,7 +43,7 @@ class Grouping:
     scores: NDArray[np.float32]
 
     @classmethod
-    def empty(cls, size: int) -> "Grouping":
+    def empty(cls, size: int) -> Grouping:
         return cls(Centres.none(), np.full(size, NOWHERE), np.zeros(size, np.float32))
 
     def add(

@@ -86,7 +86,7 @@ class Namer:
         """For each pattern that the model did not name, why."""
 
     @cached_property
-    def _chat(self) -> "Chat | None":
+    def _chat(self) -> Chat | None:
         from tracelake.models.chat import open_chat
 
         return open_chat(self._run) if self._run.settings.patterns.llm_names else None

@@ -1,7 +1,6 @@
 """The graph of texts that are close in meaning, and its communities."""
 
 from collections import deque
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,7 @@ from tracelake.models.encoder import Vectors, unit
 from tracelake.patterns.centres import Labels, membership_matrix, renumbered
 from tracelake.patterns.words import Bags
 
-Graph: TypeAlias = sparse.csr_array
+type Graph = sparse.csr_array
 
 _MIN_TEXTS_PER_WORD = 3
 _COPY = 0.9
@@ -63,7 +62,7 @@ def shared_neighbour_graph(neighbours: NDArray[np.int64]) -> Graph:
     size, width = neighbours.shape
     by_rank = np.maximum(np.arange(width), 1) ** -0.5
     starts = np.arange(size + 1) * width
-    ranks = Graph(
+    ranks = sparse.csr_array(
         (np.tile(by_rank / np.linalg.norm(by_rank), size), neighbours.ravel(), starts), (size, size)
     )
     graph = Graph((ranks + ranks.T).multiply(ranks @ ranks.T))

@@ -3,14 +3,13 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from tracelake.patterns.centres import Labels, renumbered
 
-Bags: TypeAlias = csr_array
+type Bags = csr_array
 """A row for each text, with a 1 for each of its stems."""
 
 _WORD = re.compile(r"[^\W\d_]+")
@@ -29,7 +28,7 @@ def bags_of_stems(texts: Sequence[str]) -> Bags:
         for stem in dict.fromkeys(word[:_STEM_LETTERS] for word in _WORD.findall(text.lower()))
     ]
     rows, columns = np.array(uses, np.int64).reshape(-1, 2).T
-    return Bags((np.ones(len(rows), np.float32), (rows, columns)), (len(texts), len(stems)))
+    return csr_array((np.ones(len(rows), np.float32), (rows, columns)), (len(texts), len(stems)))
 
 
 def number_frames(texts: Sequence[str]) -> Labels:

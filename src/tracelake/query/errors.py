@@ -19,7 +19,7 @@ class InvalidRequest(TracelakeError):
         super().__init__("; ".join(_describe(problem["loc"], problem["msg"]) for problem in self.problems))
 
     @classmethod
-    def at(cls, location: Location, message: str) -> "InvalidRequest":
+    def at(cls, location: Location, message: str) -> InvalidRequest:
         return cls([{"type": "value_error", "loc": location, "msg": message}])
 
 

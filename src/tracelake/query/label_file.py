@@ -115,7 +115,7 @@ def _read_row(where: str, header: list[str], cells: list[str]) -> dict[str, obje
         try:
             if parse is str or cell.lower() not in _BLANK:
                 row[name] = parse(cell)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise TracelakeError(f"{where}: `{name}` must be {expected}, not {cell[:40]!r}.") from None
     if "conversation_id" not in row:
         raise TracelakeError(f"{where} has no `session_id`.")

@@ -36,10 +36,10 @@ class Cursor(msgspec.Struct, frozen=True, array_like=True):
         return base64.urlsafe_b64encode(msgspec.json.encode(self)).decode().rstrip("=")
 
     @classmethod
-    def parse(cls, text: str) -> "Cursor":
+    def parse(cls, text: str) -> Cursor:
         try:
             return msgspec.json.decode(base64.urlsafe_b64decode(text + "=="), type=cls)
-        except (ValueError, msgspec.DecodeError):
+        except ValueError, msgspec.DecodeError:
             raise InvalidRequest.at(("next",), "This is not a cursor that a list gave.") from None
 
 
@@ -71,7 +71,7 @@ class Listing:
             return self._read_from(snapshot, scope, None, limit).drop("_value", "_tiebreak")
         return self._run(snapshot, scope, self.window, self.columns, ending=self._order)
 
-    def of_conversations(self, keys: Iterable[int]) -> "Listing":
+    def of_conversations(self, keys: Iterable[int]) -> Listing:
         return replace(self, conversation_keys=tuple(keys))
 
     def count(self, snapshot: Snapshot, scope: Scope) -> int:

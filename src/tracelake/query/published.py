@@ -1,7 +1,6 @@
 """Reads that outlast an erasure."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import duckdb
 from deltalake.exceptions import DeltaError
@@ -9,10 +8,8 @@ from polars.exceptions import PolarsError
 
 from tracelake.lake import HistoryExpired, Lake, Snapshot
 
-T = TypeVar("T")
 
-
-def read_published(lake: Lake, as_of: int | None, read: Callable[[Snapshot], T]) -> T:
+def read_published[T](lake: Lake, as_of: int | None, read: Callable[[Snapshot], T]) -> T:
     """Runs `read` on the state `as_of`, or on the latest.
 
     Only an erasure deletes files from under a reader. The read then starts again on the state after
@@ -22,7 +19,7 @@ def read_published(lake: Lake, as_of: int | None, read: Callable[[Snapshot], T])
         snapshot = lake.published(as_of)
         try:
             return read(snapshot)
-        except (OSError, duckdb.Error, PolarsError, DeltaError):
+        except OSError, duckdb.Error, PolarsError, DeltaError:
             if _is_kept(lake, snapshot):
                 raise
 

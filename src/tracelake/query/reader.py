@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import duckdb
 import polars as pl
@@ -27,9 +27,6 @@ from tracelake.query.status import LakeStatus, lake_status
 from tracelake.query.windows import Moment, including_end, parse_window
 from tracelake.settings import Settings, load_settings
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
 class Reader:
@@ -47,15 +44,15 @@ class Reader:
     def snapshot(self) -> Snapshot:
         return self.lake.published(self.as_of)
 
-    def pinned(self) -> "Reader":
+    def pinned(self) -> Reader:
         """A reader that keeps to the present state, so that several reads agree."""
         return self.at(self.snapshot.number)
 
-    def at(self, as_of: int | None) -> "Reader":
+    def at(self, as_of: int | None) -> Reader:
         """A reader of the state that an earlier answer named."""
         return self if as_of is None else replace(self, as_of=as_of)
 
-    def read(
+    def read[**P, T](
         self, query: Callable[Concatenate[Snapshot, Scope, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Runs any function of the query layer on one state of the lake."""

@@ -39,6 +39,6 @@ def _records(turn: Turn, number: int) -> Iterator[dict[str, Any]]:
 def _as_json(arguments: str | None) -> str:
     try:
         msgspec.json.decode(arguments or "{}", type=msgspec.Raw)
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return msgspec.json.encode(arguments).decode()
     return arguments or "{}"

@@ -79,7 +79,7 @@ def _inflate(stored: Buffer, codec: str, start_frame: Callable[[], Any], step: i
             frame = frame or start_frame()
             try:
                 chunk = frame.decompress(data)
-            except (zlib.error, zstd.ZstdError):
+            except zlib.error, zstd.ZstdError:
                 raise Unreadable(f"The {codec} data is damaged from here on") from None
             produced += len(chunk)
             if produced > max(FREE_EXPANSION_BYTES, consumed * MAX_EXPANSION):

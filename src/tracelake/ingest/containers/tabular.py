@@ -53,7 +53,7 @@ def _parquet_rows(content: Buffer) -> Iterator[bytes]:
             if (allowance := allowance - len(lines)) < 0:
                 raise too_much
             yield lines
-    except (pa.ArrowException, OSError, ValueError, OverflowError):
+    except pa.ArrowException, OSError, ValueError, OverflowError:
         raise Unreadable(
             "The Parquet file is damaged or cut short", at_end=not stored.endswith(_PARQUET)
         ) from None

@@ -121,7 +121,7 @@ class NativeSpans:
             if len(raw) > MAX_RECORD_BYTES or (_may_nest(trace) and is_too_deep(raw)):
                 return False
             self._add(trace, None, line, position)
-        except (ValueError, RecursionError, BadRecord):
+        except ValueError, RecursionError, BadRecord:
             return False
         return True
 

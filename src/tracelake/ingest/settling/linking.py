@@ -27,7 +27,7 @@ class _Node:
     span_id: str
     parent_id: str | None
     own: AsSent
-    parent: "_Node | None" = None
+    parent: _Node | None = None
     stated: dict[str, str] = field(default_factory=dict)
     """Its own, over those of the spans that enclose it."""
     inside_tool: bool = False

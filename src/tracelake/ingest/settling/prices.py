@@ -51,7 +51,7 @@ def with_list_prices(spans: pl.DataFrame) -> pl.DataFrame:
     )
     if calls.is_empty():
         return spans
-    costs = pl.Series(list(map(_price, *(column.to_list() for column in calls.drop("index")))), dtype=FLOAT)
+    costs = pl.Series([_price(*call) for call in calls.drop("index").iter_rows()], dtype=FLOAT)
     return spans.with_columns(spans[_COST].clone().scatter(calls["index"], costs))
 
 
@@ -96,7 +96,7 @@ def _rate(amount: Any, above: int) -> float:
 
 
 @lru_cache(2**12)
-def _find_model(provider: str | None, name: str) -> "ModelInfo | None":
+def _find_model(provider: str | None, name: str) -> ModelInfo | None:
     if provider and provider.lower() in _SELF_HOSTED:
         return None
     # Frameworks often give their own name as the provider, or put the provider before the model's name.
@@ -108,7 +108,7 @@ def _find_model(provider: str | None, name: str) -> "ModelInfo | None":
 
 
 @cache
-def _price_list() -> "DataSnapshot":
+def _price_list() -> DataSnapshot:
     from genai_prices.data import providers
     from genai_prices.data_snapshot import DataSnapshot
 

@@ -196,7 +196,7 @@ def _kind_of(name: str) -> Kind:
 def _parse(text: str) -> Any:
     try:
         return msgspec.json.decode(text) if len(text) <= _MAX_PARSED_CHARACTERS else None
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return None
 
 

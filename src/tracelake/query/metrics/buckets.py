@@ -46,12 +46,12 @@ class Buckets:
     """The start of some bucket, since the epoch, on the zone's clock."""
 
     @classmethod
-    def dividing(cls, start: datetime, end: datetime, bins: int) -> "Buckets":
+    def dividing(cls, start: datetime, end: datetime, bins: int) -> Buckets:
         """Equal parts from the window's start, rounded up to whole seconds."""
         return cls(-((start - end) // (_SECOND * bins)) * _SECOND, origin=start - _EPOCH)
 
     @classmethod
-    def on_calendar(cls, interval: str, length: timedelta, zone: tzinfo) -> "Buckets":
+    def on_calendar(cls, interval: str, length: timedelta, zone: tzinfo) -> Buckets:
         if interval == "auto":
             # A window that is not aligned touches one bucket more than it fills.
             fitting = (name for name, width in _WIDTHS.items() if length / width <= _AUTO_BUCKETS - 1)

@@ -13,7 +13,7 @@ def laid_out(text: str) -> str:
         return text
     try:
         return _as_fields(text) or msgspec.json.format(text, indent=2 if len(text) > _ONE_LINE else 0)
-    except (msgspec.DecodeError, UnicodeError):
+    except msgspec.DecodeError, UnicodeError:
         return text
 
 

@@ -21,7 +21,7 @@ class Timeline:
     starts: pl.Series
 
     @classmethod
-    def between(cls, first: datetime, last: datetime, period: str | None = None) -> "Timeline":
+    def between(cls, first: datetime, last: datetime, period: str | None = None) -> Timeline:
         """Periods with no data keep their place. Of a very long history, it keeps the latest years."""
         days = (last - first).days
         period = period or ("hour" if days < 2 else "day" if days < 120 else "week")
@@ -31,7 +31,7 @@ class Timeline:
         return cls(period, pl.datetime_range(first, last, interval, eager=True).alias("timestamp"))
 
     @classmethod
-    def of(cls, selection: Selection) -> "Timeline":
+    def of(cls, selection: Selection) -> Timeline:
         """The part of the window in which there is data."""
         start, end = selection.bounds
         first, last = selection.extent or (start, end)
