@@ -29,7 +29,7 @@ def surprise(hits: ArrayLike, total: ArrayLike, other_hits: ArrayLike, other_tot
         root = np.sign(log_odds) * np.sqrt(np.maximum(deviance, 0))
         wald = 2 * np.sinh(log_odds / 2) * np.sqrt(a * b * c * d / (n * m * (b + d) * pooled))
         score = np.where(np.abs(root) < 1e-2, 0, root + np.log(wald / root) / root)
-    return np.where((a > 0) & (d > 0), score, -np.inf)
+    return np.asarray(np.where((a > 0) & (d > 0), score, -np.inf))
 
 
 def p_value(score: ArrayLike) -> Floats:
@@ -45,8 +45,8 @@ def odds_exceed(
     hits: ArrayLike, total: ArrayLike, other_hits: ArrayLike, other_total: ArrayLike, ratio: float
 ) -> NDArray[np.bool_]:
     """Whether the first rate's odds are over `ratio` times the other's."""
-    odds = np.multiply(hits, np.subtract(other_total, other_hits), dtype=float)
-    return np.asarray(odds > ratio * np.multiply(other_hits, np.subtract(total, hits), dtype=float))
+    k, n, other_k, m = (np.asarray(x, float) for x in (hits, total, other_hits, other_total))
+    return np.asarray(k * (m - other_k) > ratio * (other_k * (n - k)))
 
 
 def rise(

@@ -42,7 +42,7 @@ def with_bursts(
             if is_free[seed] and company[seed] > _MIN_TEXTS / 2:
                 region = _grow(space, seed, is_recent, np.where(is_free, at_home, np.inf))
                 if _is_burst(space, region, is_recent, olds):
-                    labels = np.where(region & is_recent, max(labels.max() + 1, first_label), labels)
+                    labels = np.where(region & is_recent, max(int(labels.max()) + 1, first_label), labels)
     return labels
 
 

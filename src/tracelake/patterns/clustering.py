@@ -64,7 +64,9 @@ def cluster(space: Space, method: str, say: Callable[[str], None]) -> Labels:
     firsts = np.unique(copies, return_index=True)[1]
     if not _MIN_TEXTS_TO_POOL <= len(firsts) < len(copies) / 2:
         return _cluster(space, method, say)
-    pooled = build_space(unit(membership_matrix(copies) @ space.vectors), [space.texts[i] for i in firsts])
+    pooled = build_space(
+        unit(membership_matrix(copies) @ space.vectors), [space.texts[i] for i in firsts.tolist()]
+    )
     return _cluster(pooled, method, say)[copies]
 
 

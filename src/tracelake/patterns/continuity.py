@@ -42,7 +42,7 @@ def reconcile(
     `arrival` ranks the texts by when they were first seen. `active` counts the earlier patterns that are.
     """
     count, known = len(corrected), settled != NOWHERE
-    shared = count_shared(fresh[known], settled[known], (fresh.max() + 1, count))[:-1, :-1]
+    shared = count_shared(fresh[known], settled[known], (int(fresh.max()) + 1, count))[:-1, :-1]
     overlap = shared / np.maximum(shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared, 1)
     pairs = pair_off(np.where(overlap >= _MIN_OVERLAP, overlap, 0))
     proposed = np.array([pairs.get(group, count + group) for group in range(len(shared))])[fresh]
@@ -52,7 +52,7 @@ def reconcile(
     labels = nearest_group(space, np.where(known, settled, np.where(proposed < count, proposed, NOWHERE)))
     is_recent = ~known | (arrival > np.quantile(arrival, 1 - _RECENT_SHARE))
     labels = _add_emerging(space, labels, proposed, is_recent, settled, count)
-    labels = with_bursts(space, labels, arrival, ~known, count, max(count, proposed.max() + 1))
+    labels = with_bursts(space, labels, arrival, ~known, count, max(count, int(proposed.max()) + 1))
     crowding = Relations(space, fresh).affinity().max(axis=1)
     labels = _split(space, labels, proposed, settled, count, crowding)
     heirs = {

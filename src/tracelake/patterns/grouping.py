@@ -184,7 +184,8 @@ def _fit(vectors: Vectors, labels: Labels) -> NDArray[np.float32]:
     """Each text's similarity to the centroid of the others in its group; 1 where there are none."""
     others = (membership_matrix(labels) @ vectors)[labels] - vectors
     lengths = np.linalg.norm(others, axis=1)
-    return np.where(lengths > 1e-4, (vectors * others).sum(axis=1) / np.maximum(lengths, 1e-4), 1)
+    similarity = (vectors * others).sum(axis=1) / np.maximum(lengths, 1e-4)
+    return np.asarray(np.where(lengths > 1e-4, similarity, 1))
 
 
 def _classify_the_rest(

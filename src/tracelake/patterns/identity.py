@@ -91,7 +91,7 @@ def trace_lineage(
 def _likeness(groups: Centres, earlier: Centres) -> NDArray[np.float64]:
     """Templates go by their wording, since two causes of a failure can lie very close."""
     closeness = (groups.centroids @ earlier.centroids.T).astype(np.float64)
-    likeness = np.where(closeness >= _SAME_CENTROID, closeness, 0)
+    likeness: NDArray[np.float64] = np.where(closeness >= _SAME_CENTROID, closeness, 0)
     likeness[np.ix_([bool(t) for t in groups.templates], [bool(t) for t in earlier.templates])] = 0
     owners = {template: pattern for pattern, own in enumerate(earlier.templates) for template in own}
     for group, templates in enumerate(groups.templates):

@@ -65,7 +65,7 @@ def shared_neighbour_graph(neighbours: NDArray[np.int64]) -> Graph:
     ranks = sparse.csr_array(
         (np.tile(by_rank / np.linalg.norm(by_rank), size), neighbours.ravel(), starts), (size, size)
     )
-    graph = Graph((ranks + ranks.T).multiply(ranks @ ranks.T))
+    graph = sparse.csr_array((ranks + ranks.T).multiply(ranks @ ranks.T))
     graph.setdiag(0)
     graph.eliminate_zeros()
     return graph
@@ -81,7 +81,7 @@ def communities(graph: Graph, resolution: float) -> Labels:
             return _move_nodes(graph, labels, resolution)
         labels = merged[labels]
         members = membership_matrix(merged)
-        level = Graph(members @ level @ members.T)
+        level = sparse.csr_array(members @ level @ members.T)
 
 
 def _move_nodes(graph: Graph, start: Labels, resolution: float) -> Labels:
