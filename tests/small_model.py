@@ -6,9 +6,9 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-from huggingface_hub import hf_hub_download
 
 from tests.servers import free_ports, program, running, wait_for
+from tracelake.models.hub import download
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -18,7 +18,7 @@ def convert_to_gguf(target):
     import gguf
 
     config, tokenizer, chat = (
-        json.loads(Path(hf_hub_download(MODEL, name)).read_bytes())
+        json.loads(Path(download(MODEL, name)).read_bytes())
         for name in ("config.json", "tokenizer.json", "tokenizer_config.json")
     )
     writer = gguf.GGUFWriter(target, "llama")
@@ -48,7 +48,7 @@ def convert_to_gguf(target):
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     head_size = config["hidden_size"] // config["num_attention_heads"]
-    for name, weights in _read_bfloat16(hf_hub_download(MODEL, "model.safetensors")):
+    for name, weights in _read_bfloat16(download(MODEL, "model.safetensors")):
         if "q_proj" in name or "k_proj" in name:
             # Rotary embeddings pair a head's two halves in transformers, and neighbours in llama.cpp.
             halves = weights.reshape(-1, 2, head_size // 2, weights.shape[1])

@@ -12,11 +12,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from huggingface_hub import hf_hub_download
 from scipy import sparse
 from scipy.optimize import minimize
 from sklearn.model_selection import StratifiedKFold
 
+from tracelake.models.hub import download
 from tracelake.observe.local.acts import CLOSE_READING_CHARACTERS, NEGATIVE, Scores, softmax, terms_of
 from tracelake.observe.local.sentences import clip, split_sentences
 from tracelake.observe.local.shipped import Arrays, pack_terms
@@ -96,9 +96,7 @@ def count_terms(texts: Sequence[str], terms: Sequence[str]) -> sparse.csr_array:
 
 
 def encoder_words() -> list[str]:
-    tokenizer = json.loads(
-        Path(hf_hub_download(DEFAULT_EMBEDDING_MODEL, "tokenizer.json")).read_text("utf-8")
-    )
+    tokenizer = json.loads(Path(download(DEFAULT_EMBEDDING_MODEL, "tokenizer.json")).read_text("utf-8"))
     return [word for word in tokenizer["model"]["vocab"] if word.isascii() and word.isalpha()]
 
 

@@ -1,16 +1,19 @@
 import json
+import os
+import subprocess
+import sys
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 
 import numpy as np
 import pytest
-from huggingface_hub import hf_hub_download
 
 from tests.fake_provider import forget_real_providers
 from tests.patterns.world import SIX_THEMES, requests
 from tracelake.errors import TracelakeError
 from tracelake.models import embedders
 from tracelake.models.encoder import Encoder, load_encoder
+from tracelake.models.hub import download
 from tracelake.patterns.assign import assign
 from tracelake.patterns.corrections import merge
 from tracelake.settings.patterns import DEFAULT_EMBEDDING_MODEL
@@ -111,11 +114,20 @@ def test_a_model_in_a_folder(world, tmp_path):
     folder = tmp_path / "model"
     folder.mkdir()
     for name in ("onnx/model.onnx", "tokenizer.json"):
-        (folder / name.removeprefix("onnx/")).symlink_to(hf_hub_download(DEFAULT_EMBEDDING_MODEL, name))
+        (folder / name.removeprefix("onnx/")).symlink_to(download(DEFAULT_EMBEDDING_MODEL, name))
     world.settings["patterns"] = {"embedding_model": str(folder)}
     world.add_themes(["refund", "music"])
     assert world.night().created == 2
     assert set(world.table("embeddings")["model"]) == {str(folder)}
+
+
+def test_a_download_works_with_a_hub_timeout_of_years(tmp_path):
+    code = "import sys; from tracelake.models.hub import download; download(sys.argv[1], 'config.json')"
+    variables = {"HF_HUB_ETAG_TIMEOUT": "1500000000", "HF_HUB_CACHE": str(tmp_path)}
+    subprocess.run(
+        [sys.executable, "-c", code, DEFAULT_EMBEDDING_MODEL], env=os.environ | variables, check=True
+    )
+    assert list(tmp_path.rglob("config.json"))
 
 
 def test_the_first_run_says_that_it_downloads_the_model(monkeypatch, tmp_path, capsys):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from tracelake.errors import TracelakeError
 from tracelake.models.bert import Bert, is_bert
+from tracelake.models.hub import download
 from tracelake.settings.patterns import DEFAULT_EMBEDDING_MODEL
 
 MAX_CHARACTERS = 2_000
@@ -129,11 +130,10 @@ def _fetch(model: str, name: str) -> str:
         return path
     if Path(model).is_dir():
         raise MissingModelFile(f"The model folder {model} has no {name}.")
-    from huggingface_hub import hf_hub_download
 
     if name in (_ONNX, _SAFETENSORS):
         print(f"Downloading {name} of {model}. Later runs on this machine reuse it.", file=sys.stderr)
     try:
-        return str(hf_hub_download(model, name))
+        return download(model, name)
     except Exception as error:
         raise MissingModelFile(f"Cannot download {name} of the model {model}: {error}") from error
